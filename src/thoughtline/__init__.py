@@ -1,0 +1,1 @@
+"""A reasoning record for AI agents."""
