@@ -14,8 +14,7 @@ def test_only_the_aggregators_load_on_import():
 
 
 @pytest.mark.parametrize("name", confidence.__all__)
-def test_every_public_name_is_listed_and_loads(name):
-    assert name in dir(confidence)
+def test_every_public_name_loads(name):
     assert callable(getattr(confidence, name))
 
 

@@ -18,11 +18,11 @@ def mean(scores: Sequence[float]) -> float:
 def recent(scores: Sequence[float]) -> float:
     """An average whose weight halves with each step back."""
     _require_some(scores)
-    total = weight = 0.0
+    average = weight = 0.0
     for score in scores[-_HORIZON:]:
-        total = total / 2 + score
         weight = weight / 2 + 1
-    return total / weight
+        average += (score - average) / weight  # In this form, equal scores give exactly that score.
+    return average
 
 
 def cautious(scores: Sequence[float]) -> float:

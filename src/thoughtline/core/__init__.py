@@ -1,0 +1,1 @@
+"""The values, the rules and the Session. No I/O."""

@@ -1,0 +1,35 @@
+"""Text made safe for JSON, Markdown or a terminal."""
+
+import json
+import re
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+# Lone surrogates can't be UTF-8, and some readers take the other three for line ends.
+_NOT_IN_JSON = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
+# Control characters but for tab and newline, those above, and the marks that reorder text.
+_NOT_SHOWN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>&|~$#]"  # Markup anywhere.
+    r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore, except inside a word.
+)
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=:]))")
+
+
+def to_json(value: object) -> str:
+    """Compact JSON on one line, which always encodes as UTF-8."""
+    text = _encode(value)
+    return text if text.isascii() else _NOT_IN_JSON.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
+
+
+def for_terminal(text: str) -> str:
+    """`text` with each control character spelled out, so that none can act."""
+    if text.isprintable():
+        return text
+    return _NOT_SHOWN.sub(lambda m: ascii(m[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def for_markdown(text: str) -> str:
+    """`text` as one line of Markdown that shows it as written, with `<br>` for its line ends."""
+    escaped = _MARKUP.sub(r"\\\g<0>", for_terminal(text).strip())
+    return _BLOCK_START.sub(r"\1\\", escaped).replace("\n", "<br>")
