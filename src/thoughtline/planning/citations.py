@@ -1,0 +1,45 @@
+"""Which thoughts a conclusion rests on."""
+
+import re
+
+from thoughtline.core.session import Session
+from thoughtline.core.values import Thought
+
+_NUMBER = r"#?[0-9]{1,9}\b(?![.,][0-9]{3}\b|\.[0-9]|%)"
+_SPAN = rf"{_NUMBER}(?: ?(?:[-\u2013]|to|through) ?{_NUMBER})?"
+# The first choice swallows the verb, as in "we thought 3 workers were enough".
+_CITATION = re.compile(
+    rf"\b(?:(?:i|we|you|he|she|they|had|have|first|initially|originally) thought\b"
+    rf"|thought ?({_NUMBER})"
+    rf"|thoughts ?({_SPAN}(?:(?:, ?|,? (?:and|&) ){_SPAN})*))",
+    re.IGNORECASE,
+)
+_ENDS = re.compile(r"([0-9]+)(?: ?(?:[-\u2013]|to|through) ?#?([0-9]+))?", re.IGNORECASE)
+_WIDEST_SPAN = 100
+
+
+def cited_by(session: Session, conclusion: Thought) -> list[int]:
+    """The numbers that it cites, as links or in its text, where they are labels."""
+    labels: dict[int, None] = {}
+    for citation in _CITATION.finditer(conclusion.text):
+        for first, last in _ENDS.findall(citation[1] or citation[2] or ""):
+            start = int(first)
+            end = min(int(last or first), start + _WIDEST_SPAN)
+            labels.update(dict.fromkeys(range(start, end + 1)))
+    named = (session._state.find(label, conclusion.branch) for label in labels)
+    earlier = (number for number in named if number and number < conclusion.number)
+    return list(dict.fromkeys([*conclusion.cites, *earlier]))
+
+
+def foundation(session: Session, conclusion: Thought) -> set[int]:
+    """The conclusion, what it cites, and what the live ones among those cite in turn."""
+    state = session._state
+    reached = {conclusion.number}
+    pending = cited_by(session, conclusion)
+    while pending:
+        number = pending.pop()
+        if number not in reached:
+            reached.add(number)
+            if number not in state.retired:
+                pending += state.thoughts[number - 1].cites
+    return reached

@@ -1,0 +1,53 @@
+"""What a session's live notes add up to: its checks, tasks and the order to do them in."""
+
+from graphlib import TopologicalSorter
+
+from thoughtline.core.notes import Aspect, Check, Risk, Task
+from thoughtline.core.session import Session, same
+from thoughtline.core.values import Thought
+
+Checks = dict[tuple[Aspect, str | None], tuple[Thought, Check]]
+
+
+def standing_checks(session: Session) -> Checks:
+    """The latest live check of each item, and (under None) of each whole aspect."""
+    return {
+        (note.aspect, note.item and same(note.item)): (thought, note)
+        for thought in session.live()
+        for note in thought.notes
+        if isinstance(note, Check)
+    }
+
+
+def unchecked(session: Session, aspect: Aspect, checks: Checks) -> list[str]:
+    """The brief's items under `aspect` that no check covers."""
+    brief = session.brief
+    if brief is None or (aspect, None) in checks:
+        return []
+    items = {Aspect.CONSTRAINTS: brief.constraints, Aspect.SUCCESS_CRITERIA: brief.success_criteria}
+    return [item for item in items.get(aspect, ()) if (aspect, same(item)) not in checks]
+
+
+def standing_risks(session: Session) -> list[tuple[Thought, Risk]]:
+    """The live risks. One that is stated again, say with a mitigation, replaces the first."""
+    risks = {same(r.text): (t, r) for t in session.live() if t.notes for r in t.notes_of(Risk)}
+    return list(risks.values())
+
+
+def standing_tasks(session: Session) -> dict[str, tuple[int, Task]]:
+    """Each live task by id, with the number of the thought that set it."""
+    state = session._state
+    return {id: found for id, found in state.tasks.items() if found[0] not in state.retired}
+
+
+def parallel_groups(tasks: list[Task]) -> tuple[tuple[str, ...], ...]:
+    """Task ids in waves: each wave needs only earlier ones. A task that waits for one that
+    doesn't exist is in no wave."""
+    position = {task.id: index for index, task in enumerate(tasks)}
+    sorter = TopologicalSorter({task.id: task.after for task in tasks})
+    sorter.prepare()
+    groups = []
+    while ready := [id for id in sorter.get_ready() if id in position]:
+        groups.append(tuple(sorted(ready, key=position.__getitem__)))
+        sorter.done(*ready)
+    return tuple(groups)
