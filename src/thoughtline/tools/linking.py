@@ -1,0 +1,184 @@
+"""From a model's labels and names to links that exist. What leads nowhere is repaired."""
+
+import re
+from bisect import bisect_left
+from itertools import count, islice
+
+import attrs
+
+from thoughtline.core import rules
+from thoughtline.core.errors import preview
+from thoughtline.core.notes import Closure, Evidence, NeedsMore, Note, Proposal, Repair, Verdict
+from thoughtline.core.session import same
+from thoughtline.core.state import State
+from thoughtline.core.values import MAIN, REGULAR, Kind, Thought
+from thoughtline.tools.base import abridge
+from thoughtline.tools.step import NEXT, Step
+
+_CONCLUSION, _REVISION, _HYPOTHESIS = Kind.CONCLUSION, Kind.REVISION, Kind.HYPOTHESIS
+_TESTS = (Kind.VERIFICATION, Kind.EVIDENCE)
+_HYPOTHESIS_ID = re.compile(r"(?:hyp(?:othesis)?|h)?[ _-]?([0-9]{1,9})", re.IGNORECASE)
+
+
+def draft(state: State, step: Step, time: float, repairs: list[str]) -> Thought:
+    """The thought that `step` asks for, not yet checked."""
+    label, total, kind = step.number, step.total, step.kind
+    if label == NEXT:
+        label = state.next_label
+    branch = origin = revises = hypothesis = None
+    cites: tuple[int, ...] = ()
+    notes: tuple[Note, ...] = tuple(step.notes) if step.notes else ()
+    if step.branch is not None or step.origin:
+        branch, origin = _branch(state, step, repairs)
+    if step.revises or step.is_revision or kind is _REVISION:
+        revises = _revision(state, step, branch, repairs)
+    if step.cites:
+        found = (_find(state, cited, branch, "cite", repairs) for cited in step.cites)
+        cites = tuple(filter(None, found))
+    if step.proposal or step.hypothesis or step.verdict or step.evidence or kind is _HYPOTHESIS:
+        hypothesis, claims = _claims(state, step, repairs)
+        notes += claims
+    if step.keep or step.discard:
+        closures = _closures(state, step, repairs)
+        home = branch or (revises and state.thoughts[state.latest_version(revises) - 1].branch)
+        if any(closure.branch == home for closure in closures):
+            branch = MAIN
+        notes += closures
+    if step.needs_more:
+        notes += (NeedsMore(),)
+        total = max(total or state.total, (label or len(state.thoughts) + 1) + 1)
+    if kind is None or kind is REGULAR or (kind is _REVISION and revises is None):
+        kind = _CONCLUSION if step.final else REGULAR
+        if notes or branch or revises:
+            kind = _kind(state, branch, revises, notes) or kind
+    if repairs:
+        notes += tuple(map(Repair, abridge(repairs)))
+    return rules.draft(
+        state, time, step.text, kind, branch, origin, revises, cites, step.confidence, step.mode,
+        total, step.final, label, notes, step.metadata, hypothesis,
+    )  # fmt: skip
+
+
+def anchor(step: Step) -> list[int]:
+    """The labels that the step revises or branches from, placeholders aside."""
+    revises = None if step.is_revision is False else step.revises
+    return [label for label in (revises, None if _is_main(step.branch) else step.origin) if label]
+
+
+def _is_main(name: str | None) -> bool:
+    return name is not None and name.lower() in ("", MAIN)
+
+
+def _find(
+    state: State, label: int, branch: str | None, verb: str, repairs: list[str]
+) -> int | None:
+    number = state.find(label, branch or MAIN)
+    if number is None:
+        repairs.append(f"There is no thought {label} to {verb}, so that link was left out.")
+    return number
+
+
+def _branch(state: State, step: Step, repairs: list[str]) -> tuple[str | None, int | None]:
+    name = step.branch
+    if _is_main(name):
+        return (MAIN if name and not step.origin else None), None
+    if name in state.open:
+        return name, None
+    if name in state.branches:
+        repairs.append(f"Branch {preview(name)} is closed, so this thought is on main.")
+        return MAIN, None
+    origin = state.find(step.origin) if step.origin else None
+    if step.origin and origin is None:
+        start = f"thought {state.last.ref}" if state.last else "here"
+        repairs.append(f"There is no thought {step.origin}, so the branch starts from {start}.")
+    return name or _unused_name(state), origin or (state.last.number if state.last else None)
+
+
+def _unused_name(state: State) -> str:
+    def unused(n: int) -> bool:
+        return f"branch_{n}" not in state.branches
+
+    guess = bisect_left(range(1, len(state.branches) + 1), True, key=unused) + 1
+    return f"branch_{next(filter(unused, count(guess)))}"
+
+
+def _revision(state: State, step: Step, branch: str | None, repairs: list[str]) -> int | None:
+    if step.is_revision is False and step.kind is not _REVISION:
+        return None
+    if not step.revises:
+        repairs.append("The revision names no thought, so it was recorded as a new one.")
+        return None
+    return _find(state, step.revises, branch, "revise", repairs)
+
+
+def _claims(state: State, step: Step, repairs: list[str]) -> tuple[str | None, tuple[Note, ...]]:
+    """The hypothesis that the step is about, and its proposal, evidence and verdict."""
+    id = step.hypothesis
+    if id and (match := _HYPOTHESIS_ID.fullmatch(id)):
+        id = f"hyp_{int(match[1]):03}"
+    case = state.cases.get(id or "")
+    proposal = step.proposal or (Proposal() if step.kind is _HYPOTHESIS and not case else None)
+    if case and proposal and proposal.statement:
+        # Models restate the hypothesis that they are testing, and not always word for word.
+        if same(proposal.statement) == same(case.statement):
+            proposal = None
+        elif step.kind in _TESTS:
+            repairs.append(f"This tests {case.id}, so its statement stands. Propose separately.")
+            proposal = None
+    new_id = state.next_hypothesis if proposal else None
+    subject = case.id if case else new_id
+    if id and id != subject:
+        if new_id:
+            repairs.append(f"Ids are issued for you: this hypothesis is {new_id}.")
+        else:
+            known = preview(list(islice(reversed(state.cases), 7)))
+            repairs.append(
+                f"There is no hypothesis {preview(id)}, so it was left out. Use {known}."
+            )
+    notes: list[Note] = [proposal] if proposal else []
+    if step.verdict and subject and (case or not id or id == new_id):
+        notes.append(Verdict(subject, step.verdict))
+    elif step.verdict:
+        repairs.append(f"The verdict '{step.verdict}' was left out: send it with a hypothesis id.")
+    elif case and step.kind in _TESTS and not step.evidence:
+        notes.append(Evidence(hypothesis=case.id))
+    if not subject and any(evidence.supports is not None for evidence in step.evidence):
+        repairs.append("The evidence counts for no hypothesis: send it with a hypothesis id.")
+    notes += [attrs.evolve(evidence, hypothesis=subject) for evidence in step.evidence]
+    return subject, tuple(notes)
+
+
+def _closures(state: State, step: Step, repairs: list[str]) -> tuple[Closure, ...]:
+    keep, discard = set(step.keep), set(step.discard)
+    closures = []
+    for name in dict.fromkeys([*step.keep, *step.discard]):
+        if name in keep and name in discard:
+            repairs.append(
+                f"Branch {preview(name)} was both kept and discarded, so it is unchanged."
+            )
+        elif name in state.open:
+            closures.append(Closure(name, name in keep))
+        elif name in discard or not _is_main(name):
+            repairs.append(
+                f"{preview(name)} is not a branch that can be closed, so it was left out."
+            )
+    return tuple(closures)
+
+
+def _kind(
+    state: State, branch: str | None, revises: int | None, notes: tuple[Note, ...]
+) -> Kind | None:
+    if revises:
+        return _REVISION
+    if branch and branch != MAIN and branch not in state.branches:
+        return Kind.BRANCH
+    present = set(map(type, notes))
+    return next((kind for note, kind in _KINDS if note in present), None)
+
+
+_KINDS = (
+    (Closure, Kind.CONSOLIDATION),
+    (Verdict, Kind.VERIFICATION),
+    (Proposal, _HYPOTHESIS),
+    (Evidence, Kind.EVIDENCE),
+)

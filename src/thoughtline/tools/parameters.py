@@ -1,0 +1,211 @@
+"""A tool's parameters, declared once: how each is read, and what its schema says."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from enum import Enum
+from math import isfinite
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import attrs
+
+from thoughtline.core.errors import preview, too_large
+from thoughtline.core.limits import MAX_COUNTER, MAX_ITEMS
+from thoughtline.core.metadata import freeze
+
+Read = Callable[[Any, str, list[str]], Any]
+
+_SEPARATORS = re.compile(r"[\s_-]+")
+
+
+class Unreadable(Exception):
+    """A value makes no sense as its parameter."""
+
+
+@attrs.frozen(eq=False)
+class Shape:
+    """One type of parameter. `read(value, name, repairs)` returns None for "absent".
+
+    If the value is unreadable, a `vital` parameter refuses the call; another is left out.
+    """
+
+    read: Read
+    expected: str
+    schema: Mapping[str, Any]
+    plain: type | None = None  # Ordinary values of this type need no reading.
+    vital: bool = False
+
+
+def param(
+    description: str = "",
+    *,
+    default: Any = attrs.NOTHING,
+    name: str | None = None,
+    if_missing: str | None = None,
+) -> Any:
+    """An attrs field with a description for the model, and optionally another `name`.
+
+    With `if_missing`, the schema requires it, but a call without it gets the default and this
+    explanation.
+    """
+    metadata = {"description": description, "name": name, "if_missing": if_missing}
+    return attrs.field(default=default, metadata=metadata)
+
+
+def squash(name: str) -> str:
+    """A key or a choice, without the case and separators that models vary."""
+    return _SEPARATORS.sub("", name).lower()
+
+
+def from_json(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise Unreadable from None
+
+
+def _text(value: Any, *_: Any) -> str:
+    if not isinstance(value, str):
+        raise Unreadable
+    return value
+
+
+def _name(value: Any, *_: Any) -> str:
+    return str(_integer(value)) if type(value) is int else _text(value).strip()
+
+
+def _number(value: Any, *_: Any) -> float:
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            if isfinite(number := float(value)):
+                return number
+    raise Unreadable
+
+
+def _integer(value: Any, *_: Any) -> int:
+    if isinstance(value, str) and len(value) < 80:
+        with suppress(ValueError):
+            value = int(value)
+    if type(value) is int and value.bit_length() <= 256:
+        return value
+    if not (number := _number(value)).is_integer() or abs(number) > 2**53:
+        raise Unreadable
+    return int(number)
+
+
+def _counter(value: Any, *_: Any) -> int:
+    if not 0 < (number := _integer(value)) <= MAX_COUNTER:
+        raise Unreadable
+    return number
+
+
+def _reference(value: Any, *_: Any) -> int | None:
+    return _counter(value) if _integer(value) else None
+
+
+def _fraction(value: Any, *_: Any) -> float:
+    if not 0 <= (number := _number(value)) <= 1:
+        raise Unreadable
+    return number
+
+
+def _flag(value: Any, *_: Any) -> bool:
+    if isinstance(value, str):
+        value = {"true": True, "false": False}.get(value.strip().lower())
+    if type(value) is not bool:
+        raise Unreadable
+    return value
+
+
+def _object(value: Any, *_: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        value = from_json(value)
+    if not isinstance(value, Mapping):
+        raise Unreadable
+    return freeze(value).to_dict()
+
+
+_BY_TYPE = {
+    str: Shape(_text, "text", {"type": "string"}, str),
+    int: Shape(_integer, "a whole number", {"type": "integer"}, int, vital=True),
+    float: Shape(_number, "a number", {"type": "number"}),
+    bool: Shape(_flag, "true or false", {"type": "boolean"}, bool, vital=True),
+    dict: Shape(_object, "an object", {"type": "object"}),
+}
+# No minimum on a reference: a schema that forbids 0 makes models send 1 as their placeholder.
+_REFERENCE = Shape(_reference, "a thought's number", {"type": "integer"}, int)
+_COUNTER = Shape(_counter, "a whole number from 1", {"type": "integer", "minimum": 1}, int, True)
+_FRACTION = Shape(_fraction, "a number from 0 to 1", {"type": "number", "minimum": 0, "maximum": 1})
+BRANCH_NAME = Shape(_name, "a name", {"type": "string"})
+
+Counter = Annotated[int, _COUNTER]
+Reference = Annotated[int, _REFERENCE]
+Fraction = Annotated[float, _FRACTION]
+Name = Annotated[str, Shape(_name, "a name", {"type": "string"})]
+# Unlike every other text, a blank one is kept: it marks the branch point as a placeholder.
+BranchName = Annotated[str, BRANCH_NAME]
+
+
+def shape_of(hint: Any, nested: Callable[[type], Shape]) -> Shape:
+    """The shape for a type hint. `nested` makes the one for an attrs class."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        own = [extra for extra in arguments if isinstance(extra, Shape)]
+        return own[0] if own else shape_of(arguments[0], nested)
+    if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
+        return shape_of(arguments[arguments[0] is NoneType], nested)
+    if origin is Literal:
+        return _choice({choice: choice for choice in arguments})
+    if origin in (list, Sequence) or (origin is tuple and arguments[1:] == (...,)):
+        return _list(shape_of(arguments[0], nested), list if origin is list else tuple)
+    if (origin or hint) in _BY_TYPE:
+        return _BY_TYPE[origin or hint]
+    if isinstance(hint, type) and issubclass(hint, Enum):
+        return _choice({member.value: member for member in hint})
+    if isinstance(hint, type) and attrs.has(hint):
+        return nested(hint)
+    raise TypeError(
+        f"A tool parameter can't be {hint}. Use str, int, float, bool, dict, a Literal or Enum "
+        "of text, an attrs class, a list or tuple of one of those, or one of those or None."
+    )
+
+
+def _choice(options: dict[Any, Any]) -> Shape:
+    if not all(isinstance(option, str) for option in options):
+        raise TypeError(f"A tool parameter's choices must be text, not {list(options)}.")
+    spellings = {squash(option): value for option, value in options.items()}
+
+    def read(value: Any, *_: Any) -> Any:
+        found = options.get(_text(value)) or spellings.get(squash(value))
+        if found is None:
+            raise Unreadable
+        return found
+
+    names = list(map(str, options))
+    return Shape(read, f"one of {', '.join(names)}", {"type": "string", "enum": names})
+
+
+def _list(item: Shape, container: type) -> Shape:
+    def read(value: Any, name: str, repairs: list[str]) -> Any:
+        if isinstance(value, str) and value.lstrip().startswith("["):
+            with suppress(Unreadable):  # Text such as "[id].tsx" is one item.
+                value = from_json(value)
+        values = value if isinstance(value, list | tuple) else [value]
+        if len(values) > MAX_ITEMS:
+            raise too_large(name, MAX_ITEMS, "items")
+        found = []
+        for each in values:
+            try:
+                if not is_blank(each) and (read := item.read(each, name, repairs)) is not None:
+                    found.append(read)
+            except Unreadable:
+                repairs.append(f"{preview(each)} was left out of {name}: send {item.expected}.")
+        return container(found)
+
+    return Shape(read, f"a list, each {item.expected}", {"type": "array", "items": item.schema})
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and (not value or value.isspace()))

@@ -1,0 +1,189 @@
+"""Reads a model's arguments leniently, and says what it had to repair."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, get_type_hints
+
+import attrs
+
+from thoughtline.core.errors import InputError, ReasoningError, preview, too_large
+from thoughtline.core.limits import MAX_CALL, MAX_COUNTER, MAX_ITEMS
+from thoughtline.tools.parameters import (
+    BRANCH_NAME,
+    Shape,
+    Unreadable,
+    from_json,
+    is_blank,
+    shape_of,
+    squash,
+)
+
+
+@attrs.frozen
+class Field:
+    key: str  # What the model calls it.
+    argument: str  # What the class calls it.
+    shape: Shape
+    description: str
+    required: bool
+    if_missing: str | None
+
+
+class Reader:
+    """The reader and the schema of one attrs class."""
+
+    def __init__(self, kind: type) -> None:
+        if not attrs.has(kind):
+            raise TypeError(f"A tool's parameters must be an attrs class, not {kind!r}.")
+        hints = get_type_hints(kind, include_extras=True)
+        self.kind: Any = kind
+        self.fields = [
+            Field(
+                field.metadata.get("name") or field.alias,
+                field.alias,
+                shape_of(hints.get(field.name, field.type), _nested),
+                field.metadata.get("description", ""),
+                field.default is attrs.NOTHING,
+                field.metadata.get("if_missing"),
+            )
+            for field in attrs.fields(kind)
+            if field.init
+        ]
+        self._by_squashed = {squash(field.key): field for field in self.fields}
+        self._by_key: dict[str, tuple[str, Any]] = {
+            f.key: (f.argument, f.shape.plain) for f in self.fields
+        }
+        self._expected = {f.argument for f in self.fields if f.required or f.if_missing}
+
+    def read(self, arguments: Any, repairs: list[str]) -> dict[str, Any]:
+        """The values that were sent, by the class's own names. Slips are added to `repairs`."""
+        if type(arguments) is not dict:
+            arguments = _as_mapping(arguments)
+        if len(arguments) > MAX_ITEMS:
+            raise too_large("The call", MAX_ITEMS, "keys")
+        values: dict[str, Any] = {}
+        by_key = self._by_key
+        value: Any
+        for key, value in arguments.items():
+            argument, plain = by_key.get(key, _UNKNOWN)
+            if (
+                type(value) is plain
+                and argument not in values
+                and (plain is bool or (0 < value <= MAX_COUNTER if plain is int else value.strip()))
+            ):
+                values[argument] = value
+            else:
+                self._read_with_care(key, value, values, repairs)
+        if not values.keys() >= self._expected:
+            self._report_missing(values, repairs)
+        return values
+
+    def build(self, values: dict[str, Any]) -> Any:
+        try:
+            return self.kind(**values)
+        except ReasoningError:
+            raise
+        except (TypeError, ValueError) as error:  # What attrs validators raise.
+            message = str(error.args[0]) if error.args else repr(error)
+            raise InputError(
+                "invalid_value", message[:500], "Correct it and call again."
+            ) from error
+
+    def schema(self) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": {
+                f.key: {
+                    **f.shape.schema,
+                    **({"description": f.description} if f.description else {}),
+                }
+                for f in self.fields
+            },
+            "required": [f.key for f in self.fields if f.argument in self._expected],
+        }
+
+    def _read_with_care(
+        self, key: object, value: Any, values: dict[str, Any], repairs: list[str]
+    ) -> None:
+        field = self._by_squashed.get(squash(key)) if isinstance(key, str) else None
+        if field is None:
+            if value is not None:
+                repairs.append(
+                    f"Unknown key {preview(key)} was left out. {self._keys(repairs)}".strip()
+                )
+            return
+        shape = field.shape
+        if value is None or (is_blank(value) and shape is not BRANCH_NAME):
+            return
+        try:
+            read = shape.read(value, field.key, repairs)
+        except Unreadable:
+            # Where text was expected, the value may hold a secret, so only its type is shown.
+            shown = type(value).__name__ if shape.plain is str else preview(value)
+            if shape.vital or field.required:
+                problem = f"{field.key} can't be read: got {shown}."
+                raise InputError("invalid_value", problem, f"Send {shape.expected}.") from None
+            repairs.append(f"{field.key} was left out: got {shown}; send {shape.expected}.")
+            return
+        if read is not None and values.setdefault(field.argument, read) != read:
+            problem = f"{field.key} was sent under two spellings that disagree."
+            raise InputError("conflicting_keys", problem, f"Send it once, as {field.key}.")
+
+    def _keys(self, repairs: list[str]) -> str:
+        keys = f"The keys are {', '.join(self._by_key)}."
+        return "" if any(repair.endswith(keys) for repair in repairs[:20]) else keys
+
+    def _report_missing(self, values: dict[str, Any], repairs: list[str]) -> None:
+        for field in self.fields:
+            if field.argument not in values:
+                if field.required:
+                    remedy = f"Send {field.key} as {field.shape.expected}."
+                    raise InputError("missing_value", f"{field.key} is missing or blank.", remedy)
+                if field.if_missing:
+                    repairs.append(f"{field.key} was missing, so {field.if_missing}.")
+
+
+_UNKNOWN = ("", None)
+
+
+@cache
+def reader_for(kind: type) -> Reader:
+    return Reader(kind)
+
+
+def _as_mapping(arguments: object) -> Mapping[Any, Any]:
+    if isinstance(arguments, str | bytes):
+        if len(arguments) > MAX_CALL:
+            raise too_large("The call", MAX_CALL)
+        try:
+            arguments = from_json(arguments) if arguments.strip() else {}
+        except Unreadable:
+            raise InputError(
+                "invalid_value", "The arguments are not valid JSON.", "Send one JSON object."
+            ) from None
+    if arguments is None:
+        return {}
+    if not isinstance(arguments, Mapping):
+        raise InputError(
+            "invalid_value", "The arguments are not an object.", "Send one JSON object."
+        )
+    return arguments
+
+
+def _nested(kind: type) -> Shape:
+    reader = reader_for(kind)
+    required = [field for field in reader.fields if field.required]
+
+    def read(value: Any, name: str, repairs: list[str]) -> Any:
+        if isinstance(value, str) and not value.lstrip().startswith("{") and len(required) == 1:
+            value = {required[0].key: value}
+        own: list[str] = []
+        try:
+            built = reader.build(reader.read(value, own))
+        except InputError as error:
+            # A dropped item could be a failed check, which must not pass for no check at all.
+            raise InputError(error.code, f"In {name}: {error.problem}", error.remedy) from None
+        repairs += [f"In {name}: {repair}" for repair in own]
+        return built
+
+    return Shape(read, "an object", reader.schema())
