@@ -1,0 +1,5 @@
+"""A session for people to read: as text, Markdown, Mermaid or HTML."""
+
+from thoughtline.views.text import to_text
+
+__all__ = ["to_text"]
