@@ -1,0 +1,144 @@
+"""The `thoughtline mcp` command."""
+
+import argparse
+import os
+import signal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from thoughtline.core.errors import InputError, invalid
+from thoughtline.core.header import random_id
+from thoughtline.core.notes import Repair
+from thoughtline.core.values import MAIN, REGULAR, Thought
+from thoughtline.escaping import for_terminal
+
+if TYPE_CHECKING:
+    from thoughtline.stores import Store
+    from thoughtline.tools import BaseTool
+
+_CLASSES = {
+    "sequentialthinking": "SequentialThinking",
+    "deep_reasoning": "DeepReasoning",
+    "reason": "Reason",
+    "thinkdeep": "ThinkDeep",
+    "recall": "Recall",
+}
+_LIMITS = {
+    "thoughts": "thoughts in a session",
+    "branches": "open branches in a session",
+    "revisions": "revisions of one thought",
+}
+_NEED_EXPERT = ("expert_url", "expert_timeout", "models")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tools",
+        nargs="+",
+        default=["sequentialthinking", "recall"],
+        metavar="NAME",
+        help=f"any of {', '.join(_CLASSES)} (default: sequentialthinking recall)",
+    )
+    parser.add_argument(
+        "--conversation", metavar="NAME", help="carry this one on (default: start a new one)"
+    )
+    for name, what in _LIMITS.items():
+        parser.add_argument(f"--max-{name}", type=int, metavar="N", help=f"the most {what}")
+    group = parser.add_argument_group("thinkdeep")
+    group.add_argument("--expert", metavar="PROVIDER:MODEL", help="the model that reviews")
+    group.add_argument("--expert-url", metavar="URL", help="its server, if not the provider's own")
+    group.add_argument("--expert-timeout", type=float, metavar="SECONDS", help="for one review")
+    group.add_argument("--models", nargs="+", metavar="MODEL", help="others a call may ask for")
+    group.add_argument("--root", metavar="FOLDER", help="the expert may be sent files from here")
+
+
+def run(args: argparse.Namespace, location: str) -> int:
+    import logging
+
+    from thoughtline.integrations.common import conversation_name
+    from thoughtline.integrations.mcp import serve_stdio
+    from thoughtline.integrations.pipes import Stderr
+    from thoughtline.stores import MemoryStore, open_store
+
+    names = _tool_names(args)
+    conversation = conversation_name(args.conversation or random_id())
+    quiet = os.environ.get("DISABLE_THOUGHT_LOGGING", "").lower() == "true"
+    with open_store(location) as store, Stderr() as stderr:
+        show = None if quiet else lambda thought: stderr.write(_draw(thought))
+        tools = [_make(name, args, store, show) for name in names]
+        place = (
+            "memory, until it exits"
+            if isinstance(store, MemoryStore)
+            else getattr(store, "path", store)  # Never `location`: a URL may hold a password.
+        )
+        stderr.write(
+            for_terminal(
+                f"thoughtline serves {', '.join(names)} on stdio.\n"
+                f"Sessions are kept in {place}. Conversation: {conversation}\n"
+            )
+        )
+        logging.basicConfig(stream=stderr)
+        # Each answered call is already saved, and a blocked read of stdin would outlast Ctrl-C.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        serve_stdio(*tools, conversation=conversation)
+    return 0
+
+
+def _tool_names(args: argparse.Namespace) -> list[str]:
+    names = list(dict.fromkeys(" ".join(args.tools).replace(",", " ").split())) or [""]
+    for name in names:
+        if name not in _CLASSES:
+            raise invalid("Each of --tools", f"one of {', '.join(_CLASSES)}", name)
+    for option in ("expert", "root", *_NEED_EXPERT):
+        if getattr(args, option) is None:
+            continue
+        problem = f"--{option.replace('_', '-')} would do nothing."
+        if "thinkdeep" not in names:
+            raise InputError("invalid_value", problem, "Add thinkdeep to --tools.")
+        if option in _NEED_EXPERT and args.expert is None:
+            raise InputError("invalid_value", problem, "Name a model with --expert.")
+    return names
+
+
+def _make(
+    name: str, args: argparse.Namespace, store: "Store", show: Callable[[Thought], None] | None
+) -> "BaseTool[Any]":
+    from thoughtline import tools
+
+    if name == "recall":
+        return tools.Recall(store)
+    kind: Any = getattr(tools, _CLASSES[name])
+    limits = _given(**{limit: getattr(args, f"max_{limit}") for limit in _LIMITS})
+    options = _review_options(args) if name == "thinkdeep" else {}
+    tool: BaseTool[Any] = kind(
+        store=store, limits=attrs.evolve(kind.limits, **limits), on_thought=show, **options
+    )
+    return tool
+
+
+def _review_options(args: argparse.Namespace) -> dict[str, Any]:
+    expert = None
+    if args.expert is not None:
+        from thoughtline.expert import ModelExpert
+
+        options = _given(base_url=args.expert_url, timeout=args.expert_timeout)
+        expert = ModelExpert(args.expert, **options)
+    return _given(expert=expert, root=args.root, models=args.models)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _draw(thought: Thought) -> str:
+    facts = [f"{thought.ref}/{max(thought.total, thought.ref)}"]
+    if thought.kind is not REGULAR:
+        facts.append(thought.kind)
+    if thought.branch != MAIN:
+        facts.append(f"on {thought.branch}")
+    repairs = [f"(Repaired: {repair.text})" for repair in thought.notes_of(Repair)]
+    text = "\n".join([" · ".join(facts), thought.text, *repairs])
+    # Every line of the model's sits behind a rail, so that it can't pass for one of ours.
+    return "┌ " + for_terminal(text).replace("\n", "\n│ ") + "\n└\n"
