@@ -5,13 +5,13 @@ import re
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
-# Lone surrogates can't be UTF-8, and some readers take the other three for line ends.
-_NOT_IN_JSON = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
-# Control characters but for tab and newline, those above, and the marks that reorder text.
+# Control characters but for tab and newline, Unicode's line ends, the marks that reorder text,
+# and lone surrogates, which can't be UTF-8.
 _NOT_SHOWN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKUP = re.compile(
     r"[\\`*\[\]<>&|~$#]"  # Markup anywhere.
     r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore, except inside a word.
+    r"|:(?=//)|(?<=www)\."  # GitHub would make a link, and show the backslashes inside it.
 )
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=:]))")
 
@@ -19,7 +19,7 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=:]))")
 def to_json(value: object) -> str:
     """Compact JSON on one line, which always encodes as UTF-8."""
     text = _encode(value)
-    return text if text.isascii() else _NOT_IN_JSON.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
+    return text if text.isascii() else _NOT_SHOWN.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
 def for_terminal(text: str) -> str:

@@ -16,6 +16,7 @@ from thoughtline.views import details
 
 TITLE_WIDTH = 120
 EXCERPT_WIDTH = 160
+NO_ANSWER = "None yet: the session is unfinished."
 
 
 @attrs.frozen
@@ -38,11 +39,11 @@ class Entry:
 
 @attrs.frozen
 class Case:
-    """A hypothesis, and each piece of evidence and verdict with the thought that gave it."""
+    """A hypothesis, and for each piece of evidence and verdict: its side, thought and excerpt."""
 
     hypothesis: Hypothesis
     tags: list[Tag]
-    record: list[tuple[str, Entry]]
+    record: list[tuple[str, Tag, str]]
 
 
 class Outline:
@@ -89,22 +90,23 @@ class Outline:
         return [fact for fact in found if fact]
 
     def cases(self) -> list[Case]:
-        records: defaultdict[str | None, list[tuple[str, Entry]]] = defaultdict(list)
-        for entry in self.entries:
-            for note in entry.thought.notes:
+        records: defaultdict[str | None, list[tuple[str, Tag, str]]] = defaultdict(list)
+        for thought in self.session.thoughts:
+            for note in thought.notes:
                 if isinstance(note, Evidence):
-                    records[note.hypothesis].append((details.SIDES[note.supports], entry))
+                    side = details.SIDES[note.supports]
                 elif isinstance(note, Verdict):
-                    records[note.hypothesis].append((note.outcome.capitalize(), entry))
+                    side = note.outcome.capitalize()
+                else:
+                    continue
+                # Only revising withdraws an observation. Discarding its branch does not.
+                words = "revised thought" if thought.number in self._revised_by else "thought"
+                source = Tag(words, (thought.number,))
+                records[note.hypothesis].append((side, source, excerpt(thought.text)))
         return [
             Case(hypothesis, list(self._hypothesis_tags(hypothesis)), records[id])
             for id, hypothesis in self.session.hypotheses.items()
         ]
-
-    def standing(self, entry: Entry) -> Tag:
-        """Points to a piece of evidence. Only revising withdraws one: discarding does not."""
-        number = entry.thought.number
-        return Tag("revised thought" if number in self._revised_by else "thought", (number,))
 
     def issues(self) -> list[tuple[Issue, Thought]]:
         """The live thoughts' issues, worst first, each once however often it was repeated."""
@@ -163,7 +165,9 @@ def _tags(thought: Thought) -> Iterator[Tag]:
 
 def ending(branch: Branch) -> Tag:
     """How a branch ended, if it has."""
-    return Tag(f"{branch.status} by", (branch.closed_by,)) if branch.closed_by else Tag("open")
+    return (
+        Tag(f"{branch.status} by", (branch.closed_by,)) if branch.closed_by else Tag("still open")
+    )
 
 
 def excerpt(text: str, width: int = EXCERPT_WIDTH) -> str:

@@ -9,7 +9,7 @@ from thoughtline.core.session import Session
 from thoughtline.core.values import MAIN, Branch
 from thoughtline.escaping import for_terminal
 from thoughtline.views import details
-from thoughtline.views.outline import Entry, Outline, ending, excerpt
+from thoughtline.views.outline import Entry, Outline, ending
 
 _DEEPEST = 8  # Branches nested further are not indented more; their tags name the origin.
 _NARROWEST = 20
@@ -67,9 +67,8 @@ class _Writer:
             hypothesis = case.hypothesis
             self.add("  ", f"{hypothesis.id} {hypothesis.status}: {hypothesis.statement}")
             self.add("    · ", outline.spell(case.tags), _DIM)
-            for caption, entry in case.record:
-                source = outline.spell([outline.standing(entry)])
-                self.add("    · ", f"{caption}, {source}: {excerpt(entry.thought.text)}", _DIM)
+            for caption, source, text in case.record:
+                self.add("    · ", f"{caption}, {outline.spell([source])}: {text}", _DIM)
 
     def audit(self) -> None:
         audit = self.outline.audit

@@ -1,0 +1,5 @@
+"""The `thoughtline` command."""
+
+from thoughtline.cli.dispatch import main
+
+__all__ = ["main"]
