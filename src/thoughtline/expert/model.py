@@ -22,6 +22,7 @@ with needs_extra("expert"):
     from pydantic_ai.settings import ModelSettings
 
 _FIRST_PAUSE = 0.5
+_CUT_OFF = "\n\n[The review stops here, at the model's limit on output.]"
 _REMEDIES = {
     400: "It may not take this temperature, thinking mode, image or length of prompt.",
     401: "Its API key needs checking.",
@@ -98,8 +99,9 @@ class ModelExpert:
 
     async def _persist(self, model: Model, request: ReviewRequest) -> str:
         images = [BinaryContent(each.data, media_type=each.media_type) for each in request.images]
-        content = [request.prompt, *images] if images else request.prompt
-        messages = [ModelRequest([UserPromptPart(content)])]
+        messages = [
+            ModelRequest([UserPromptPart([request.prompt, *images] if images else request.prompt)])
+        ]
         settings = self._settings(request)
         for attempt in count():
             pause = _FIRST_PAUSE * 2**attempt
@@ -111,7 +113,7 @@ class ModelExpert:
                     raise
             else:
                 if response.text and not response.text.isspace():
-                    return response.text
+                    return response.text + (_CUT_OFF if response.finish_reason == "length" else "")
                 if attempt == self._retries:
                     break
             await asyncio.sleep(pause)

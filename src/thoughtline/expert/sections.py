@@ -21,17 +21,17 @@ class Rank(IntEnum):
     RETIRED = auto()
 
 
+def _encodable(text: str) -> str:
+    """Models send lone surrogates, which no HTTP client can encode."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 @attrs.frozen
 class Section:
     title: str
-    text: str = attrs.field(converter=lambda text: encodable(text))
+    text: str = attrs.field(converter=_encodable)
     rank: Rank
     ref: int | None = None  # Of its thought.
-
-
-def encodable(text: str) -> str:
-    """Models send lone surrogates, which no HTTP client can encode."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def sections_of(session: Session) -> list[Section]:

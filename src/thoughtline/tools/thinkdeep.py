@@ -210,7 +210,7 @@ class ThinkDeep(Tool[ThinkDeepCall]):
             model,
             call.temperature,
             call.thinking_mode,
-            only_of=reply.thought and reply.thought.number,
+            only_of=reply.thought.number if reply.thought else None,
             on_review=self._on_thought,
         )
         return _Unreviewed(
