@@ -15,6 +15,8 @@ from thoughtline.extras import needs_extra
 from thoughtline.stores.sql import Retry, SqlStore
 from thoughtline.stores.tables import Query
 
+_FROZEN_MS = 60_000
+
 
 class PostgresStore(SqlStore):
     """Durable, and shared between machines. Needs the `postgres` extra.
@@ -47,11 +49,13 @@ class PostgresStore(SqlStore):
         self._pool: Any = None
         self._inherited: list[object] = []
         super().__init__(timeout, clock, ids)
-        try:
+        given = None
+        with suppress(psycopg.Error):
             given = psycopg.conninfo.conninfo_to_dict(url)
-        except psycopg.Error:  # Its message would quote the URL, password and all.
+        # The driver's own message would quote the password, or the part of it after an "@".
+        if given is None or "@" in str(given.get("host"))[1:]:
             remedy = "Use postgresql://user:password@host/database, percent-encoded."
-            raise StoreError("no_store", "The PostgreSQL URL can't be read.", remedy) from None
+            raise StoreError("no_store", "The PostgreSQL URL can't be read.", remedy)
         self._options: dict[str, Any] = {
             "connect_timeout": math.ceil(timeout),
             "tcp_user_timeout": math.ceil(timeout * 1000),
@@ -107,19 +111,18 @@ class PostgresStore(SqlStore):
             cursor = connection.execute(statement.replace("?", "%s"), values)
             return [] if cursor.rownumber is None else cursor.fetchall()
 
+        wait = math.ceil(self._timeout * 1000)
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}"
+        if lock:
+            # A worker that freezes must not hold its lock for good.
+            begin += f"; SET LOCAL idle_in_transaction_session_timeout = {wait + _FROZEN_MS}"
+            begin += f"; SELECT pg_advisory_xact_lock({int.from_bytes(lock[:7])})"
         committing = False
         try:
-            if lock:
-                connection.execute(
-                    "BEGIN ISOLATION LEVEL READ COMMITTED;"
-                    f" SET LOCAL lock_timeout = {math.ceil(self._timeout * 1000)};"
-                    f" SELECT pg_advisory_xact_lock({int.from_bytes(lock[:7])})",
-                    prepare=False,
-                )
+            connection.execute(begin, prepare=False)
             yield query
-            if lock:
-                committing = True
-                connection.commit()
+            committing = lock is not None
+            connection.commit()
         except errors.Error as error:
             if connection.broken:
                 self._cache.clear()  # A standby that took over may lack the latest thoughts.

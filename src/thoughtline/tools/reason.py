@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import attrs
 
-from thoughtline.core.errors import RuleError
+from thoughtline.core.errors import RuleError, invalid
 from thoughtline.core.header import Brief
 from thoughtline.core.limits import Limits
 from thoughtline.core.session import Clock, Ids, Listener, Session, same
@@ -71,6 +71,12 @@ class Reason(Tool[ReasonCall]):
             store=store, limits=limits, strict=strict, on_thought=on_thought, clock=clock, ids=ids
         )
         self._require_gates = require_gates
+
+    def start(self, task: str | Brief | None = None, *, conversation: str) -> Session:
+        """Prepare a session with your own brief, which the model can't replace."""
+        if task is None:  # The audit's gates bind only a session that has a brief.
+            raise invalid("task", "text or a Brief", task)
+        return super().start(task, conversation=conversation)
 
     def step(self, call: ReasonCall) -> Step:
         return call.step()

@@ -1,0 +1,343 @@
+import re
+from pathlib import Path
+
+import pytest
+from helpers import refusal, send, step
+
+from thoughtline import Brief, Limits, Session
+from thoughtline.notes import Check, Gap, NextAction, Risk, Task
+from thoughtline.planning import AuditCheck, audit, guidance
+from thoughtline.planning.checks import CHECKS
+from thoughtline.planning.citations import cited_by
+from thoughtline.testing import assert_audit_passes
+from thoughtline.tools import DeepReasoning, SequentialThinking
+
+END = {"nextThoughtNeeded": False}
+TWINS = {}
+
+
+def twins(build):
+    """`build(session, bad)` makes a session that trips the check it is named for, or its twin."""
+    TWINS[build.__name__] = build
+
+
+@twins
+def unfinished(s, bad):
+    s.think("Answer.", final=not bad)
+
+
+@twins
+def failed_check(s, bad):
+    s.think("Try.", notes=[Check("constraints", False, "Costly.", "Cheap")])
+    s.think("Retry.", notes=[Check("constraints", True, "Fine.", None if bad else "cheap.")])
+
+
+@twins
+def unchecked_requirement(s, bad):
+    s.think("Check.", notes=[Check("constraints", True, "Fine.")])
+    s.think("Check.", notes=[Check("success_criteria", True, "Fine.", "Pretty" if bad else "Fast")])
+
+
+@twins
+def unsound_conclusion(s, bad):
+    s.think("Wrong.")
+    s.revise(1, "Right.")
+    s.conclude(f"See thought {1 if bad else 2}.")
+
+
+@twins
+def unknown_dependency(s, bad):
+    s.think("Plan.", notes=[Task("a", "A."), Task("b", "B.", ["z" if bad else "a"])])
+
+
+@twins
+def no_hypothesis(s, bad):
+    (s.think if bad else s.propose)("A claim.")
+
+
+@twins
+def none_verified(s, bad):
+    s.propose("A claim.")
+    s.verify("hyp_001", "Tested.", verdict="refutes" if bad else "supports")
+
+
+@twins
+def open_question(s, bad):
+    s.think("Why?", kind="question", notes=[Gap("Why")])
+    s.think("How?", kind="question")
+    s.think("Like this.", cites=[] if bad else [2])
+
+
+@twins
+def stale_thought(s, bad):
+    s.think("Base.")
+    s.think("Rests on it.", cites=[1])
+    s.revise(1 if bad else 2, "Changed.")
+
+
+@twins
+def untested_hypothesis(s, bad):
+    s.propose("A claim.")
+    s.verify("hyp_001", "Tested.", verdict="inconclusive" if bad else "refutes")
+
+
+@twins
+def low_confidence(s, bad):
+    s.think("Unsure.", confidence=0.49 if bad else 0.5)
+
+
+@twins
+def open_branches(s, bad):
+    s.branch("a", "One.")
+    s.branch("b", "Two.")
+    s.consolidate("So.", keep=["a"] if bad else ["a", "b"])
+
+
+@twins
+def unrevised_contradiction(s, bad):
+    s.propose("A claim.")
+    s.add_evidence("Against.", contradicts="hyp_001")
+    s.think("Moving on.") if bad else s.revise(1, "A narrower claim.")
+
+
+@twins
+def rivals_without_branch(s, bad):
+    s.propose("One.")
+    s.verify("hyp_001", "Tested.", verdict="inconclusive" if bad else "refutes")
+    s.propose("Two.")
+
+
+@twins
+def uncited_conclusion(s, bad):
+    s.think("Base.")
+    s.conclude("Answer.", cites=[] if bad else [1])
+
+
+@twins
+def no_chain(s, bad):
+    s.think("Base.", final=True)
+    s.add_review(1, "Hm.") if bad else s.conclude("Answer.")
+
+
+@twins
+def unsupported_certainty(s, bad):
+    (s.think if bad else s.add_evidence)("Base.")
+    s.conclude("Sure.", confidence=0.9)
+
+
+@twins
+def unchecked_aspect(s, bad):
+    s.think("Plan.", notes=[Task("a", "A."), Check("dependencies", True, "None.")])
+    s.think("Check.", notes=[Check("constraints" if bad else "failure_modes", True, "Fine.")])
+
+
+@twins
+def unmitigated_risk(s, bad):
+    s.think("Risky.", notes=[Risk("Data loss")])
+    s.think("Safer.", notes=[Risk("Downtime" if bad else "data loss", "Back up.")])
+
+
+@twins
+def no_next_action(s, bad):
+    s.conclude("Answer.", notes=[] if bad else [NextAction("Ship it.")])
+
+
+@twins
+def review_objects(s, bad):
+    s.conclude("Answer.")
+    s.add_review(1, "Review.", verdict="disagrees" if bad else "agrees")
+
+
+@twins
+def estimate_unmet(s, bad):
+    s.think("One.", total=6)
+    s.conclude("Two.", total=6 if bad else 2)
+
+
+@pytest.mark.parametrize("bad", [True, False])
+@pytest.mark.parametrize("code", [check.code for check in CHECKS])
+def test_each_check_trips_and_spares_its_twin(code, bad):
+    session = Session(Brief("Task", constraints=["Cheap"], success_criteria=["Fast"]))
+    TWINS[code](session, bad)
+    report = audit(session)
+    found = [finding for finding in report.findings if finding.code == code]
+    assert (len(found), report.results[code]) == ((1, "found") if bad else (0, "clear"))
+    assert all("\n" not in f.advice and set(f.thoughts) <= {1, 2, 3} for f in found)
+
+
+def test_the_manual_lists_every_check_at_its_level():
+    page = (Path(__file__).parents[2] / "docs" / "audit.md").read_text("utf-8")
+    listed = re.findall(r"^\| `(\w+)` \| (error|gate|warning|info) \|", page, re.MULTILINE)
+    assert sorted(listed) == sorted((check.code, check.level) for check in CHECKS)
+
+
+@pytest.mark.parametrize(("task", "severity"), [("Task", "error"), (None, "warning")])
+def test_gates_bind_only_a_session_with_a_brief(task, severity):
+    session = Session(task)
+    session.conclude("Answer.")
+    report = audit(session)
+    assert (report.findings[0].code, report.findings[0].severity) == ("no_hypothesis", severity)
+    assert report.passed is bool(report) is (task is None)
+
+
+def test_what_a_tool_cannot_do_is_not_applicable():
+    tool = SequentialThinking()
+    session = tool.start(Brief("Task", constraints=["Cheap"]), conversation="c")
+    send(tool, step(1), step(2, branchId="a"), step(3, text="By thought 2.", **END))
+    report = audit(session)
+    for code in ("no_hypothesis", "none_verified", "open_branches", "unchecked_requirement"):
+        assert report.results[code] == "not applicable"
+    assert ([finding.code for finding in report.findings], report.passed) == (
+        ["estimate_unmet"],
+        True,
+    )
+    assert guidance(session) == "Finished: give your answer."
+
+
+def test_checks_can_be_added_and_dropped():
+    own = AuditCheck(
+        "no_ticket", "error", lambda s: [([t.number], "Add a ticket.") for t in s.thoughts]
+    )
+    session = Session()
+    session.think("Text.")
+    report = audit(session, add=[own], drop=["unfinished", "no_hypothesis"])
+    assert str(report) == "The audit failed.\nerror no_ticket: Add a ticket."
+    with refusal("invalid_value", "unfinished"):
+        audit(session, drop=["unfinishd"])
+    with refusal("invalid_value", "AuditCheck"):
+        audit(session, add=[print])
+
+
+@pytest.mark.parametrize(
+    ("cites", "unsound"),
+    [
+        ([1], [1]),
+        ([1, 2], []),
+        ([3], [3]),
+        ([3, 4], []),
+        ([5], [5]),
+        ([5, 6], []),
+        ([7], [1]),
+        ([2, 4, 6], []),
+    ],
+)
+def test_a_conclusion_may_cite_a_dead_thought_only_with_what_ended_it(cites, unsound):
+    s = Session()
+    s.think("Revised.")
+    s.revise(1, "Its revision.")
+    s.branch("a", "Discarded.")
+    s.consolidate("Dropped.", discard={"a": "No."})
+    s.propose("Refuted.")
+    s.verify("hyp_001", "No.", verdict="refutes")
+    s.think("Rests on the first.", cites=[1])
+    s.conclude("Answer.", cites=cites)
+    assert [f.thoughts[1] for f in audit(s).findings if f.code == "unsound_conclusion"] == unsound
+
+
+@pytest.mark.parametrize(
+    ("text", "cited"),
+    [
+        ("By Thought 3.", [3]),
+        ("thought #2 and thought 4", [2, 4]),
+        ("thoughts 1, 2, and 4", [1, 2, 4]),
+        ("thoughts 2-4 and 1", [2, 3, 4, 1]),
+        ("thought 2, 3 servers", [2]),
+        ("We thought 3 workers were enough", []),
+        ("an afterthought 3; thought 2.5; thought 3x; thought 99; thought 5", []),
+    ],
+)
+def test_citations_in_prose(text, cited):
+    session = Session()
+    for _ in range(4):
+        session.think("Step.")
+    assert cited_by(session, session.conclude(text)) == cited
+
+
+def test_advice_and_prose_citations_use_labels():
+    tool = SequentialThinking()
+    send(tool, step(4), step(6, revisesThought=4), step(9, text="By thought 4.", **END))
+    (error,) = audit(tool.sessions("c")[0]).errors
+    assert error.thoughts == (3, 1)
+    assert "thought 4, which thought 6 revised" in error.advice
+
+
+@pytest.mark.parametrize(("count", "met"), [(2, False), (3, True)])
+def test_a_depth_is_met_anywhere_in_its_range(count, met):
+    session = Session(Brief("Task", depth="quick"))
+    for _ in range(count):
+        session.think("Step.")
+    assert (audit(session).results["estimate_unmet"] == "clear") is met
+
+
+WORKFLOWS = {
+    "straight": [{}, {}, {}, {}, END],
+    "stops early": [{}, END],
+    "branching": [{}, {}, {"branchFromThought": 2, "branchId": "other"}, {}, END],
+    "revising": [{}, {"isRevision": True, "revisesThought": 1}, END],
+    "growing": [
+        {},
+        {"totalThoughts": 6},
+        {"revisesThought": 2, "totalThoughts": 8},
+        {"branchFromThought": 3, "branchId": "b"},
+        END,
+    ],
+    "testing": [
+        {},
+        {"hypothesis_statement": "The lock leaks."},
+        {"thought_type": "verification", "hypothesis_id": "hyp_001"},
+        {"thought_type": "evidence"},
+        END,
+    ],
+    "changing course": [
+        {"confidence": 0.8},
+        {"hypothesis_statement": "The quota is low."},
+        {"branchFromThought": 2, "branchId": "clock", "confidence": 0.5},
+        {"revisesThought": 2, "confidence": 0.9},
+        {"thoughtNumber": 6, "confidence": 0.95, **END},
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", [SequentialThinking, DeepReasoning])
+@pytest.mark.parametrize("calls", WORKFLOWS.values(), ids=WORKFLOWS)
+def test_the_usual_good_workflows_pass(kind, calls):
+    tool = kind()
+    send(tool, *(step(number, 5, **call) for number, call in enumerate(calls, 1)))
+    (session,) = tool.sessions("c")
+    assert session.count == len(calls)
+    assert_audit_passes(session)
+
+
+@pytest.mark.parametrize(
+    ("build", "advice"),
+    [
+        (TWINS["stale_thought"], "Revise thought 2: it cites thought 1, which thought 3 replaced."),
+        (TWINS["untested_hypothesis"], "Test hyp_001 and record a verdict on it."),
+        (
+            TWINS["low_confidence"],
+            "Average confidence is low (0.49): gather evidence on the least certain step.",
+        ),
+        (TWINS["open_branches"], "Consolidate: keep or discard each open branch ('b')."),
+    ],
+)
+def test_guidance_is_the_audits_advice(build, advice):
+    session, twin = Session(), Session()
+    build(session, True)
+    build(twin, False)
+    assert (guidance(session), guidance(twin)) == (advice, "Continue with the next step.")
+    assert advice in [finding.advice for finding in audit(session).findings]
+    session.conclude("Answer.", confidence=0.49)
+    assert guidance(session) == f"Finished, with a loose end. {advice}"
+
+
+def test_guidance_counts_down_to_the_limit():
+    session = Session(limits=Limits(thoughts=5))
+    said = []
+    for name in "abcde":
+        session.branch(name, "Step.")
+        said.append(guidance(session))
+    assert said[0].startswith("Consolidate")
+    assert said[1] == "The thought limit is near (3 left): move to a conclusion."
+    assert said[4] == "The thought limit is reached: conclude now."
+    session.conclude("Answer.")
+    assert guidance(session).endswith("('a', 'b', 'c' and 2 more).")

@@ -1,0 +1,256 @@
+import pytest
+from helpers import refusal, send, step
+
+from thoughtline import Brief, Limits
+from thoughtline.notes import Assumption, Decision, Evidence, NextAction, Risk
+from thoughtline.testing import assert_audit_finds, assert_audit_passes
+from thoughtline.tools import Reason, Recall, SequentialThinking
+
+
+def note(type, text, **more):
+    return {"type": type, "text": text, **more}
+
+
+def texts(tool):
+    return [[thought.text for thought in session.thoughts] for session in tool.sessions("c")]
+
+
+class TestReason:
+    def test_only_the_thought_is_required(self):
+        tool = Reason()
+        reply = send(tool, {"thought": "One."}, {"thought": "Two."})
+        assert set(reply.data) == {"session", "thought", "guidance"}
+        assert (reply.data["thought"], tool.sessions("c")[0].brief) == (2, Brief("One."))
+
+    def test_handles_keep_parallel_agents_apart(self):
+        tool = Reason()
+        a, b = (send(tool, {"thought": t, "task": "The same task"}).data["session"] for t in "ab")
+        send(
+            tool,
+            {"thought": "a2", "session": a.upper()},
+            {"thought": "b2", "session": b, "task": "the same task."},
+        )
+        assert send(tool, {"thought": "a2", "session": a.upper()}).repeated
+        send(
+            tool,
+            {"thought": "c", "session": a, "task": "Another"},
+            {"thought": "d", "session": "new", "task": "More"},
+        )
+        assert texts(tool) == [["a", "a2"], ["b", "b2"], ["c"], ["d"]]
+
+    def test_a_wrong_handle_is_never_guessed_at(self):
+        tool = Reason()
+        handle = send(tool, {"thought": "Mine."}, conversation="other").data["session"]
+        for key in ("session", "continues"):
+            assert send(tool, {"thought": "Text.", key: handle}).code == "unknown_session"
+        assert texts(tool) == []
+
+    def test_after_finishing_only_a_handle_or_a_revision_reopens(self):
+        tool = Reason()
+        handle = send(tool, {"thought": "a", "done": True}).data["session"]
+        send(
+            tool,
+            {"thought": "b", "revises": 1, "done": True},
+            {"thought": "c"},
+            {"thought": "d", "session": handle},
+        )
+        assert texts(tool) == [["a", "b", "d"], ["c"]]
+
+    def test_the_programs_brief_stands(self):
+        tool = Reason()
+        session = tool.start(Brief("Task", constraints=["Cheap"]), conversation="c")
+        reply = send(tool, {"thought": "One.", "task": "My own words"})
+        assert (reply.session_id, session.brief.constraints) == (session.id, ("Cheap",))
+        assert "stands without your task" in reply.data["notice"]
+        assert "notice" not in send(tool, {"thought": "Two.", "constraints": "Cheap"}).data
+
+    def test_continuing_links_a_new_session(self):
+        tool = Reason(limits=Limits(thoughts=1))
+        first = {
+            "thought": "One.",
+            "task": "Task",
+            "constraints": ["Cheap"],
+            "hypothesis": "H.",
+            "notes": [note("gap", "G?")],
+        }
+        old = send(tool, first).data["session"]
+        assert "continues" in send(tool, {"thought": "Two."}).data["error"]
+        again = {
+            "thought": "Two.",
+            "continues": old,
+            "failure_context": "It broke.",
+            "constraints": ["Fast"],
+        }
+        reply = send(tool, again)
+        assert reply.data["carried_over"] == {"hypotheses": {"hyp_001": "H."}, "gaps": ["G?"]}
+        assert send(tool, again).repeated
+        send(
+            tool,
+            {"thought": "Three.", "continues": old, "session": reply.data["session"], "done": True},
+        )
+        before, after = tool.sessions("c")
+        assert (after.header.parent.id, after.count) == (before.id, 2)
+        assert after.brief == Brief(
+            "Task", constraints=["Cheap", "Fast"], failure_context="It broke."
+        )
+
+    def test_each_kind_of_note_is_typed(self):
+        tool = Reason()
+        notes = [
+            note("assumption", "A."),
+            note("risk", "R.", mitigation="M."),
+            note("next action", "N."),
+            note("context", "C."),
+            note("objective", "O."),
+            note("decision", "D."),
+            note("next_step", "S."),
+            note("evidence_for", "log"),
+            note("evidence_against", "trace"),
+        ]
+        thought = send(tool, {"thought": "One.", "hypothesis": "H.", "notes": notes}).thought
+        assert set(thought.notes) > {
+            Assumption("A."),
+            Risk("R.", "M."),
+            NextAction("N."),
+            Decision("C.", "O.", "D.", "S."),
+            Evidence("log", "hyp_001", True),
+            Evidence("trace", "hyp_001", False),
+        }
+        send(
+            tool,
+            {
+                "thought": "Two.",
+                "notes": [note("question", "Why?"), note("gap", "a"), note("gap", "b")],
+            },
+        )
+        send(
+            tool,
+            {"thought": "Three.", "notes": [note("gap_closed", "a")]},
+            {"thought": "Four.", "notes": note("question", "How?")},
+        )
+        assert tool.sessions("c")[0].gaps() == ("b",)
+        assert_audit_finds(tool.sessions("c")[0], "open_question")
+
+    def test_loose_evidence_and_citations_are_noticed(self):
+        reply = send(
+            Reason(), {"thought": "One.", "cites": [4, 0], "notes": [note("evidence_for", "log")]}
+        )
+        assert "no thought 4 to cite" in reply.data["notice"]
+        assert "counts for no hypothesis" in reply.data["notice"]
+
+    def test_an_unreadable_check_or_a_cycle_is_refused(self):
+        check = {"aspect": "speed", "passed": False, "reason": "Slow."}
+        assert (
+            "In checks: aspect"
+            in send(Reason(), {"thought": "T.", "checks": [check]}).data["error"]
+        )
+        assert (
+            send(Reason(), {"thought": "T.", "tasks": [{"id": 1, "text": "A.", "after": 1}]}).code
+            == "task_cycle"
+        )
+
+    def test_gates_refuse_the_ending_and_say_what_is_missing(self):
+        tool = Reason(require_gates=True)
+        refused = send(
+            tool,
+            {"thought": "One.", "task": "T", "constraints": ["Cheap"]},
+            {"thought": "End.", "done": True},
+        )
+        assert refused.code == "gates_failed"
+        assert "'Cheap'" in refused.data["error"]
+        assert "State a hypothesis" in refused.data["error"]
+        check = {"aspect": "constraints", "passed": True, "reason": "Free."}
+        reply = send(
+            tool,
+            {
+                "thought": "End.",
+                "done": True,
+                "hypothesis": "H.",
+                "verdict": "supports",
+                "checks": [check],
+            },
+        )
+        assert reply.data["audit"]["passed"]
+        assert "- Constraints: pass: Free." in reply.data["handoff"]
+        assert texts(tool) == [["One.", "End."]]
+        assert_audit_passes(tool.sessions("c")[0])
+
+    def test_leaving_out_the_task_does_not_dodge_the_gates(self):
+        tool = Reason(require_gates=True)
+        assert send(tool, {"thought": "End.", "done": True}).code == "gates_failed"
+        with refusal("invalid_value", "task"):
+            tool.start(conversation="c")
+
+    def test_at_the_limit_it_may_finish_regardless(self):
+        tool = Reason(require_gates=True, limits=Limits(thoughts=2))
+        end = {"thought": "End.", "done": True}
+        assert send(tool, {"thought": "One."}, end).is_error
+        assert send(tool, {"thought": "Two."}, end).data["audit"]["passed"] is False
+
+
+class TestRecall:
+    def test_the_digest_shows_what_stands(self):
+        tool = Reason()
+        other = send(tool, {"thought": "Old.", "task": "Earlier"}).data["session"]
+        handle = send(
+            tool,
+            {"thought": "Wrong.", "task": "Task", "constraints": ["Cheap"]},
+            {"thought": "Rests.", "cites": [1], "hypothesis": "H.", "notes": [note("gap", "G?")]},
+            {"thought": "Right.", "revises": 1},
+            {"thought": "Or.", "branch": "b"},
+        ).data["session"]
+        assert send(Recall(tool.store), {}).data == {
+            "session": handle,
+            "finished": False,
+            "last_number": 4,
+            "task": "Task",
+            "brief": ["constraint: Cheap"],
+            "hypotheses": ["hyp_001 (proposed): H."],
+            "open_branches": ["b"],
+            "gaps": ["G?"],
+            "other_sessions": [f"{other}: Earlier"],
+            "thoughts": [
+                "2 (hypothesis, stale): Rests.",
+                "3 (revises 1): Right.",
+                "4 (branch, on b): Or.",
+            ],
+        }
+
+    def test_thoughts_in_full_go_by_the_models_labels(self):
+        tool = SequentialThinking()
+        send(tool, step(4, text="x" * 9000), step(7, text="Better.", revisesThought=4))
+        reply = send(Recall(tool.store), {"thoughts": "[4, 7, 1]"})
+        assert reply.data["thoughts"] == [
+            {"number": 4, "text": "x" * 9000, "kind": "regular", "revised_by": 7},
+            {"number": 7, "text": "Better.", "kind": "revision", "revises": 4},
+        ]
+        assert reply.data["notice"] == "There are no thoughts numbered [1]."
+
+    @pytest.mark.parametrize(
+        "text", ["word " * 200, '"\x00\ud800' * 200, "x"], ids=["long", "escaped", "short"]
+    )
+    @pytest.mark.parametrize("budget", [500, 777, 6000])
+    def test_the_digest_keeps_to_its_budget_and_counts_what_it_left_out(self, text, budget):
+        tool = Reason(limits=Limits(thoughts=600, branches=600))
+        send(tool, *({"thought": "T.", "task": f"{n}{text}"} for n in range(5)))
+        send(tool, {"thought": text, "task": text, "constraints": [text] * 40})
+        for n in range(500):
+            send(
+                tool,
+                {
+                    "thought": text,
+                    "hypothesis": text,
+                    "branch": f"{n}{text[:50]}",
+                    "notes": [note("gap", f"{n}{text}")],
+                },
+            )
+        reply = send(Recall(tool.store, budget=budget), {text: 1})
+        assert budget / 2 < len(reply.text) <= budget
+        assert reply.data["thoughts"][-1].startswith("501")
+        assert len(reply.data["thoughts"]) + reply.data["left_out"]["thoughts"] == 501
+
+    def test_another_conversation_sees_nothing(self):
+        tool = Reason()
+        send(tool, {"thought": "Private."})
+        reply = send(Recall(tool.store), {}, conversation="other")
+        assert (reply.is_error, reply.data["thoughts"], reply.session_id) == (False, [], None)
