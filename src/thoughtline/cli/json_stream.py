@@ -127,7 +127,9 @@ class _Scanner:
         while True:
             try:
                 value, end = _decode(self._buffer, self._at)
-                break
+                maybe_cut = type(value) in (int, float) and end > len(self._buffer) - _LONGEST_TOKEN
+                if not (maybe_cut and self._fill()):
+                    break
             except json.JSONDecodeError as error:
                 held = len(self._buffer) - self._at
                 near_end = error.pos > len(self._buffer) - _LONGEST_TOKEN

@@ -16,8 +16,8 @@ from thoughtline.stores import MemoryStore
 from thoughtline.tools.parameters import Unreadable, from_json
 
 _GUESSED = (
-    "Warning: no tool result says which session this call means, so it went to the latest one "
-    "that had not been named. To be sure, replay a transcript that has the results."
+    "Warning: no tool result says which session this call means, so that was guessed. "
+    "To be sure, replay a transcript that has the results."
 )
 
 

@@ -1,0 +1,210 @@
+import json
+import re
+import shlex
+import shutil
+import time
+from importlib.metadata import version
+
+import pytest
+from cli.recordings import DOCS, EXAMPLE, lines, thought
+from views.sessions import everywhere, small
+
+from thoughtline import Session, views
+from thoughtline.cli import list as list_command
+from thoughtline.notes import Finding
+from thoughtline.planning import handoff
+from thoughtline.serializers import load, save
+from thoughtline.stores import SqliteStore
+
+DAY = 86_400
+
+
+def fill(path, *sessions):
+    with SqliteStore(path) as store:
+        for session in sessions:
+            store.add(session)
+
+
+def aged(id, task, days, text="A thought.", **options):
+    session = Session(task, ids=lambda: id, clock=lambda: time.time() - days * DAY)
+    session.think(text, **options)
+    return session
+
+
+@pytest.fixture
+def stored(home):
+    fill(
+        home / ".thoughtline" / "sessions.db",
+        aged("abc", "Oldest", 40, "Die Straße is closed."),
+        aged("abcdefgh-1", "Middle", 10, notes=[Finding("The cache is cold.")]),
+        aged("abcdefgh-2", "Newest\n\x1b[2Jtask", 1, final=True),
+    )
+
+
+def listed(run, *argv):
+    return [session["id"] for session in json.loads(run("list", "--json", *argv).out)]
+
+
+def test_replay_prints_sessions_and_keeps_nothing(run, home, monkeypatch):
+    monkeypatch.setenv("THOUGHTLINE_STORE", "env.db")
+    status, out, err = run("replay", EXAMPLE, "--audit")
+    assert (status, err, list(home.iterdir())) == (0, "", [])
+    assert "hyp_001 verified" in out
+
+
+def test_replay_stores_what_it_prints(run):
+    printed = [run("replay", EXAMPLE, "--store", "kept.db").out for _ in range(2)]
+    assert len(listed(run, "--store", "kept.db")) == 2
+    assert run("show", "last", "--store", "kept.db").out == printed[1]
+
+
+def test_the_exit_status_tells_a_bad_line_from_a_failed_audit(run, home):
+    (home / "open").write_text(lines([thought(1)]))
+    (home / "bad").write_text("oops\n" + lines([thought(1)]))
+    assert run("replay", "open").status == 0
+    status, out, err = run("replay", "open", "--audit")
+    assert (status, err) == (3, "thoughtline: The audit failed for 1 of 1 session.\n")
+    status, out, err = run("replay", "bad", "--audit")
+    assert (status, "T1" in out) == (1, True)
+    assert err.startswith("thoughtline: bad, line 1: ")
+
+
+def test_list_is_newest_first_with_ids_that_tell_sessions_apart(run, stored):
+    rows = [re.split("  +", line) for line in run("list").out.splitlines()]
+    assert [(row[0], *row[2:]) for row in rows] == [
+        ("ID", "THOUGHTS", "STATE", "TITLE"),
+        ("abcdefgh-2", "1", "finished", "Newest \\x1b[2Jtask"),
+        ("abcdefgh-1", "1", "unfinished", "Middle"),
+        ("abc", "1", "unfinished", "Oldest"),
+    ]
+
+
+def test_list_searches_tasks_thoughts_and_notes_on_every_page(run, stored, monkeypatch):
+    monkeypatch.setattr(list_command, "_PAGE", 1)
+    assert listed(run, "STRASSE") == ["abc"]
+    assert listed(run, "cache", "is") == listed(run, "middle") == ["abcdefgh-1"]
+    assert listed(run, "thought", "-n", 1) == ["abcdefgh-2"]
+    assert listed(run, "absent") == []
+    assert run("list", "absent") == (0, "", "thoughtline: No session holds 'absent'.\n")
+
+
+def test_show_takes_a_prefix_a_whole_id_or_last(run, stored, home):
+    fill(home / ".thoughtline" / "sessions.db", aged("xyz123", "Other", 5))
+    titles = [run("show", name).out.split()[1] for name in ("xy", "abc", "last")]
+    assert titles == ["Other", "Oldest", "Newest"]
+
+
+def test_the_option_beats_the_variable_which_beats_the_default(run, stored, monkeypatch):
+    fill("variable.db", aged("variable", "V", 1))
+    fill("option.db", aged("option", "O", 1))
+    monkeypatch.setenv("THOUGHTLINE_STORE", "~/variable.db")
+    assert listed(run) == ["variable"]
+    assert listed(run, "--store", "option.db") == ["option"]
+
+
+@pytest.mark.parametrize("name", ["s.json", "s.jsonl", "s.yaml"])
+def test_a_saved_session_shows_the_same_after_windows_or_an_editor(run, home, name):
+    session, file = everywhere("缓存\r\nline"), home / name
+    save(session, file)
+    text = file.read_text("utf-8")
+    if name != "s.yaml":
+        options = {"indent": 2} if name == "s.json" else {}
+        values = map(json.loads, text.splitlines())
+        text = "\n\n  ".join(json.dumps(value, sort_keys=True, **options) for value in values)
+        session = load(file)
+    file.write_text(f"\n{text}\n\n", "utf-8-sig", newline="\r\n")
+    assert run("show", name) == (0, views.to_text(session), "")
+
+
+@pytest.mark.parametrize(
+    ("format", "file", "view"),
+    [
+        ("text", "out.txt", views.to_text),
+        ("markdown", "out.md", views.to_markdown),
+        ("mermaid", "out.mmd", views.to_mermaid),
+        ("html", "OUT.HTML", views.to_html),
+        ("handoff", "out.handoff", lambda session: handoff(session).markdown()),
+    ],
+)
+def test_export_writes_each_view(run, home, format, file, view):
+    save(small(), "s.json")
+    assert run("export", "s.json", "--format", format).out == view(small())
+    assert run("export", "s.json", "-o", file) == (0, "", "")
+    assert (home / file).read_text("utf-8") == view(small())
+
+
+@pytest.mark.parametrize("file", ["out.json", "out.jsonl", "out.yaml"])
+def test_export_writes_each_format(run, file):
+    fill("s.db", small())
+    run("export", "last", "-o", file, "--store", "s.db")
+    assert load(file) == small()
+
+
+def test_prune_deletes_only_what_is_older(run, stored):
+    assert run("prune", "--older-than", "6w").out == "Deleted 0 sessions.\n"
+    assert run("prune", "--older-than", "30d").out == "Deleted 1 session.\n"
+    assert run("prune", "--older-than", "25h").out == "Deleted 1 session.\n"
+    assert listed(run) == ["abcdefgh-2"]
+
+
+def test_skill_version_and_help(run):
+    assert run("skill").out.startswith("---\nname:")
+    assert run("--version") == (0, f"thoughtline {version('thoughtline')}\n", "")
+    assert "replay" in run().out
+    assert "--store" in run("mcp", "--help").out
+
+
+@pytest.mark.parametrize("command", ["list", "show last", "export a", "prune --older-than 1d"])
+def test_reading_never_creates_a_store(run, home, command):
+    status, _, err = run(*command.split())
+    assert (status, list(home.iterdir())) == (1, [])
+    assert "There is no store at" in err
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "cause"),
+    [
+        ("replay missing.jsonl", 1, "missing.jsonl: No such file"),
+        ("replay . --store new.db", 1, ".: "),
+        ("replay empty --store new.db", 1, "holds no call"),
+        ("replay s.json", 1, "Use 'thoughtline show'"),
+        ("replay calls.jsonl --store s.json", 1, "s.json"),
+        ("show calls.jsonl", 1, "use 'thoughtline replay'"),
+        ("show missing.json", 1, "missing.json: No such file"),
+        ("show empty", 1, "the suffix names no format"),
+        ("show nope", 1, "No session's id starts with 'nope'"),
+        ("show abcd", 1, "Several ids start with 'abcd': abcdefgh-2, abcdefgh-1."),
+        ("export last -o out.pdf", 1, "Add --format"),
+        ("export last -o no/out.md", 1, "out.md: No such file"),
+        ("export last -f pdf", 2, "invalid choice"),
+        ("list -n 0", 1, "--limit must be"),
+        ("list --store redis://x", 1, "No store opens"),
+        ("prune", 2, "--older-than"),
+        ("prune --older-than 30", 2, "like 30d"),
+        ("prune --older-than 6m", 2, "like 30d"),
+        ("lst", 2, "invalid choice"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(run, stored, home, command, status, cause):
+    save(small(), "s.json")
+    shutil.copy(EXAMPLE, "calls.jsonl")
+    (home / "empty").touch()
+    before = sorted(home.iterdir())
+    outcome = run(*command.split())
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (status, "", 1)
+    assert cause in outcome.err
+    assert (sorted(home.iterdir()), len(listed(run)), load("s.json")) == (before, 3, small())
+
+
+def test_the_manuals_commands_run_and_print_what_it_says(run, home):
+    def masked(text):
+        return re.sub(r"\b[0-9a-f]{8,32}\b|[-\d]{10} \d\d:\d\d", "…", text)
+
+    shutil.copytree(DOCS / "examples", home / "docs" / "examples")
+    page = (DOCS / "command-line.md").read_text("utf-8")
+    examples = re.findall(r"^\$ thoughtline (.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
+    assert len(examples) > 5
+    for command, expected in examples:
+        words, _, redirected = command.partition(" > ")
+        status, out, _ = run(*shlex.split(words))
+        assert (status, masked("" if redirected else out)) == (0, masked(expected)), command
