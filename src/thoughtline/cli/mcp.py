@@ -11,6 +11,7 @@ import attrs
 from thoughtline.core.errors import InputError, invalid
 from thoughtline.core.header import random_id
 from thoughtline.core.notes import Repair
+from thoughtline.core.validation import short_text
 from thoughtline.core.values import MAIN, REGULAR, Thought
 from thoughtline.escaping import for_terminal
 
@@ -57,13 +58,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, location: str) -> int:
     import logging
 
-    from thoughtline.integrations.common import conversation_name
     from thoughtline.integrations.mcp import serve_stdio
     from thoughtline.integrations.pipes import Stderr
     from thoughtline.stores import MemoryStore, open_store
 
     names = _tool_names(args)
-    conversation = conversation_name(args.conversation or random_id())
+    conversation = random_id() if args.conversation is None else args.conversation
+    short_text("--conversation", conversation)
     quiet = os.environ.get("DISABLE_THOUGHT_LOGGING", "").lower() == "true"
     with open_store(location) as store, Stderr() as stderr:
         show = None if quiet else lambda thought: stderr.write(_draw(thought))

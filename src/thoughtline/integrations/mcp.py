@@ -8,6 +8,7 @@ from typing import Any
 
 from thoughtline.core.errors import InputError, preview
 from thoughtline.core.header import random_id
+from thoughtline.core.validation import short_text
 from thoughtline.extras import needs_extra
 from thoughtline.integrations.common import by_name, check_finder, conversation_name
 from thoughtline.integrations.pipes import Requests, without_lone_surrogates
@@ -56,7 +57,7 @@ def create_server(*tools: BaseTool[Any], conversation: Callable[[Context], objec
 
 def serve_stdio(*tools: BaseTool[Any], conversation: str | None = None) -> None:
     """Serve one client until it hangs up, in a new conversation unless one is named."""
-    name = random_id() if conversation is None else conversation_name(conversation)
+    name = random_id() if conversation is None else short_text("conversation", conversation)
     server = create_server(*tools, conversation=lambda _: name)
 
     async def serve() -> None:

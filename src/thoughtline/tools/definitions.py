@@ -72,6 +72,12 @@ def _tighten(schema: dict[str, Any], provider: Provider, nested: bool = False) -
         # Anthropic caps optional and nullable parameters separately, so ours use both allowances.
         if provider != "anthropic" or nested:
             schema["required"].append(key)
-            child["type"] = [child["type"], "null"]
-            if "enum" in child:
-                child["enum"] = [*child["enum"], None]
+            schema["properties"][key] = _nullable(child, provider)
+
+
+def _nullable(schema: dict[str, Any], provider: Provider) -> dict[str, Any]:
+    if "enum" in schema and provider == "anthropic":  # It takes no list of types beside an enum.
+        choices = {key: schema.pop(key) for key in ("type", "enum")}
+        return {"anyOf": [choices, {"type": "null"}], **schema}
+    choices = {"enum": [*schema["enum"], None]} if "enum" in schema else {}
+    return {**schema, "type": [schema["type"], "null"], **choices}

@@ -1,0 +1,68 @@
+"""A call through each framework's agent loop, with a scripted model, beside an empty tool."""
+
+import sys
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import agents
+import pydantic_ai
+from integrations.scripts import Call
+from integrations.stacks import STACKS, LangChain, OpenAIAgents, PydanticAI
+from integrations.timing import DEPTHS, best, call, depth_rows, each, show
+from langchain_core.tools import StructuredTool
+
+from thoughtline import Limits
+from thoughtline.tools import SequentialThinking
+
+NAME, DESCRIPTION = SequentialThinking.name, SequentialThinking.description
+SCHEMA = SequentialThinking().definition("mcp")["inputSchema"]
+CHAIN = [call(number) for number in range(1, 9)]
+ROUNDS = 25
+IDS = map(str, count())
+
+
+async def nothing(*arguments, **keywords):
+    return "{}"
+
+
+EMPTY = {
+    LangChain: StructuredTool(
+        name=NAME, description=DESCRIPTION, args_schema=SCHEMA, func=lambda **_: "{}"
+    ),
+    PydanticAI: pydantic_ai.Tool.from_schema(nothing, NAME, DESCRIPTION, SCHEMA),
+    OpenAIAgents: agents.FunctionTool(NAME, DESCRIPTION, SCHEMA, nothing, strict_json_schema=False),
+}
+TITLES = {LangChain: "LangChain", PydanticAI: "pydantic-ai", OpenAIAgents: "OpenAI Agents SDK"}
+
+
+def cost(stack, tools, chain, *, as_batch=False):
+    """Microseconds a call, the framework's own work included."""
+    calls = [Call(NAME, arguments, next(IDS)) for arguments in chain]
+    agent, replies = stack(tools, [calls] if as_batch else [[one] for one in calls]), []
+    whole = each(lambda conversation: replies.extend(agent.run(conversation)), ["c1"])
+    assert len(replies) == len(calls)
+    assert not any("error" in reply.lower() for reply in replies)
+    return whole / len(calls)
+
+
+def chain_through(stack):
+    tool = SequentialThinking(limits=Limits(thoughts=20_000))
+    fill = partial(each, partial(tool.call, conversation="c1"))
+    return fill, partial(cost, stack, stack.as_tools(tool))
+
+
+def rows():
+    for stack in STACKS:
+        title, pair = TITLES[stack], (stack.as_tools(SequentialThinking()), [EMPTY[stack]])
+        for what, as_batch in (("a call a turn", False), ("a call in a batch of 8", True)):
+            runs = (partial(cost, stack, tools, CHAIN, as_batch=as_batch) for tools in pair)
+            ours, empty = best(ROUNDS, *runs)
+            yield f"{title}, {what}", ours, "an empty tool", empty, "µs", None
+        yield from depth_rows(title, ROUNDS, [chain_through(stack) for _ in DEPTHS])
+
+
+if __name__ == "__main__":
+    show(rows())

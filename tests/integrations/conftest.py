@@ -1,0 +1,38 @@
+import asyncio
+import re
+from pathlib import Path
+
+import pytest
+
+from thoughtline.stores import open_store
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def store(request, tmp_path):
+    with open_store("memory" if request.param == "memory" else tmp_path / "s.db") as store:
+        yield store
+
+
+@pytest.fixture(params=["sync", "async"])
+def drive(request):
+    """Runs one of the stacks to its end."""
+    if request.param == "sync":
+        return lambda stack, conversation: stack.run(conversation)
+    return lambda stack, conversation: asyncio.run(stack.arun(conversation))
+
+
+@pytest.fixture
+def page(tmp_path, monkeypatch):
+    """The names that a page of the manual defines."""
+    monkeypatch.chdir(tmp_path)
+
+    def load(name):
+        names = {}
+        for code in re.findall(r"```python\n(.*?)```", (DOCS / name).read_text("utf-8"), re.S):
+            if not code.startswith(">>>"):
+                exec(code, names)
+        return names
+
+    return load
