@@ -150,6 +150,8 @@ class _Scanner:
 
     def _skip_damage(self, indent: int) -> None:
         """Skip the rest of the line or, for an object laid out over lines, all of those."""
+        if self._at > _CHUNK:  # Each JSON error rescans the buffer from its start.
+            self._buffer, self._at = self._buffer[self._at :], 0
         laid_out = self._buffer[self._at : self._at + 2] == "{\n"
         self._skip_line()
         if laid_out:
