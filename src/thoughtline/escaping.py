@@ -8,10 +8,12 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circ
 # Control characters but for tab and newline, Unicode's line ends, the marks that reorder text,
 # and lone surrogates, which can't be UTF-8.
 _NOT_SHOWN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# One class first and its exceptions after, which scans several times faster than a choice.
 _MARKUP = re.compile(
-    r"[\\`*\[\]<>&|~$#]"  # Markup anywhere.
-    r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore, except inside a word.
-    r"|:(?=//)|(?<=www)\."  # GitHub would make a link, and show the backslashes inside it.
+    r"[\\`*\[\]<>&|~$#_:.]"
+    r"(?<![^\W_]_(?=[^\W_]))"  # An underscore inside a word is safe.
+    # So are a colon and a full stop, but for where GitHub would start a link.
+    r"(?<!:(?!//))(?<!(?<!www)\.)"
 )
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=:]))")
 

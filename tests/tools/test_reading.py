@@ -146,11 +146,12 @@ REPAIRED = {
     "nan": (step(3, confidence=float("nan")), "from 0 to 1", {"confidence": None}),
     "word": (step(3, confidence="confident"), "from 0 to 1", {"confidence": None}),
     "flag as confidence": (step(3, confidence=True), "from 0 to 1", {"confidence": None}),
+    "secret": (step(3, confidence="f" * 32), "got a long text", {"confidence": None}),
     "mode": (step(3, reasoning_mode="lateral"), "analytical, creative", {"mode": None}),
     "review": (step(3, thought_type="review"), "question, evidence.", {"kind": "regular"}),
     "list item": (
         step(3, keep_branches=["a", {}]),
-        "{} was left out of keep_branches",
+        "left out of keep_branches: got dict",
         {"kind": "consolidation"},
     ),
     "unknown branch to close": (
@@ -170,7 +171,7 @@ REFUSED = {
     "nothing": (None, "missing_value", "thought is missing"),
     "empty json": (" ", "missing_value", "thought is missing"),
     "blank text": (step(3, text=" "), "missing_value", "thought is missing or blank"),
-    "number as text": (step(3, text=42), "invalid_value", "got int. Send text"),
+    "number as text": (step(3, text=42), "invalid_value", "got 42. Send text"),
     "long text": (step(3, text="x" * 100_001), "too_large", "100,000"),
     "long name": (step(3, branchId="x" * 1001), "too_large", "1,000"),
     "long list": (step(3, keep_branches=["a"] * 10_001), "too_large", "10,000 items"),

@@ -65,7 +65,7 @@ def freeze(values: object) -> Metadata:
             return float(value)
         if depth > MAX_DEPTH:
             raise too_large("metadata", MAX_DEPTH, "levels of nesting")
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             return tuple(copy(item, depth + 1) for item in value)
         if isinstance(value, Mapping):
             for key in value:

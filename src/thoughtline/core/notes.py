@@ -244,6 +244,9 @@ class Task(Note):
     after: tuple[str, ...] = attrs.field(default=(), converter=_after)
 
 
+# The notes that the rules check against the session. Any other is complete in itself.
+LINKED = frozenset({Closure, Evidence, Proposal, Review, Task, Verdict})
+
 # Saved sessions use these names, so none may change.
 NOTE_TYPES: dict[type[Note], str] = {
     Assumption: "assumption",

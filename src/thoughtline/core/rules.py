@@ -7,15 +7,26 @@ loaded. Within a format version these rules may only loosen, because loading run
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import attrs
-
 from thoughtline.core import validation as v
 from thoughtline.core.errors import LimitError, RuleError, invalid, preview, too_large
-from thoughtline.core.limits import MAX_COUNTER, MAX_NOTES_TEXT, MAX_REVIEW, MAX_TEXT
+from thoughtline.core.limits import MAX_COUNTER, MAX_IMAGE, MAX_NOTES_TEXT, MAX_REVIEW, MAX_TEXT
 from thoughtline.core.metadata import NO_METADATA, freeze
-from thoughtline.core.notes import NOTE_TYPES, Closure, Evidence, Proposal, Review, Task, Verdict
+from thoughtline.core.notes import (
+    LINKED,
+    NOTE_TYPES,
+    Closure,
+    Evidence,
+    Note,
+    Proposal,
+    Review,
+    Task,
+    Verdict,
+)
 from thoughtline.core.state import Case, State
-from thoughtline.core.values import MAIN, REVIEW, Kind, Mode, Thought
+from thoughtline.core.values import MAIN, REVIEW, Kind, Mode, Thought, Unsealed
+
+_UNLINKED = NOTE_TYPES.keys() - LINKED
+_ALWAYS_FIT = MAX_NOTES_TEXT // MAX_IMAGE
 
 
 def draft(
@@ -60,13 +71,14 @@ def draft(
     if cites != ():
         cites = tuple(dict.fromkeys(v.counter("cites", n) for n in v.items("cites", cites)))
     if notes != ():
-        notes = v.items("notes", notes)
+        if type(notes) is not tuple:
+            notes = v.items("notes", notes)
         for note in notes:
-            if isinstance(note, Proposal):
+            if type(note) is Proposal:
                 hypothesis = state.next_hypothesis
-            elif hypothesis is None and isinstance(note, Verdict | Evidence):
+            elif hypothesis is None and type(note) in (Verdict, Evidence):
                 hypothesis = note.hypothesis
-    return Thought(
+    thought: Thought = Unsealed(
         number,
         text,
         kind,
@@ -84,6 +96,8 @@ def draft(
         notes,
         NO_METADATA if metadata is None else freeze(metadata),
     )
+    thought.__class__ = Thought
+    return thought
 
 
 def check(state: State, thought: Thought) -> None:
@@ -116,7 +130,7 @@ def check(state: State, thought: Thought) -> None:
         _check_branch(state, thought)
     if thought.revises is not None:
         _check_revision(state, thought.revises)
-    if thought.notes or thought.hypothesis is not None:
+    if thought.hypothesis is not None or (thought.notes and not _are_plain(thought.notes)):
         _check_notes(state, thought)
 
 
@@ -225,6 +239,11 @@ def _check_revision(state: State, number: int) -> None:
         )
 
 
+def _are_plain(notes: tuple[Note, ...]) -> bool:
+    """Whether the notes link to nothing, and are too few to pass a limit together."""
+    return len(notes) <= _ALWAYS_FIT and _UNLINKED.issuperset(map(type, notes))
+
+
 def _check_notes(state: State, thought: Thought) -> None:
     new_id = None
     closed: set[str] = set()
@@ -242,7 +261,7 @@ def _check_notes(state: State, thought: Thought) -> None:
                 )
             new_id = thought.hypothesis
             _check_hypothesis(state, note.replaces, None)
-        elif isinstance(note, Verdict | Evidence):
+        elif isinstance(note, (Verdict, Evidence)):
             _check_hypothesis(state, note.hypothesis, new_id)
         elif isinstance(note, Closure):
             _check_closure(state, thought, note.branch, closed)
@@ -261,8 +280,8 @@ def _check_notes(state: State, thought: Thought) -> None:
 
 def _size(note: Any) -> int:
     size = 0
-    for field in attrs.fields(type(note)):
-        value = getattr(note, field.name)
+    for name in note.__match_args__:
+        value = getattr(note, name)
         if isinstance(value, str):
             size += len(value)
         elif isinstance(value, tuple):

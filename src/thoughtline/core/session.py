@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from threading import RLock
 from types import MappingProxyType
 from typing import Any, Self
@@ -179,9 +180,7 @@ class Session(Verbs):
     def live(self) -> tuple[Thought, ...]:
         """The reasoning that stands: no reviews, and nothing revised or discarded."""
         with self._lock:
-            retired = self._state.retired
-            thoughts = self._state.thoughts
-            return tuple([t for t in thoughts if t.number not in retired and t.kind is not REVIEW])
+            return self._state.live()
 
     def retired_by(self, number: int) -> Thought | None:
         """The revision or consolidation that ended this thought, or None while it is live."""
@@ -268,7 +267,22 @@ class Session(Verbs):
             statements = {id: c.statement for id, c in self._state.cases.items() if id in unsettled}
             return Parent(self.id, statements, self.gaps())
 
-    def _add(
+    def _add(self, *wish: Any) -> Thought:
+        with self._lock:
+            if self._journal is None:
+                thought = self._compose(*wish)
+            else:
+                thought = self._journal.append(self.count, partial(self._compose_after, wish))
+            self._state.apply(thought)
+        if self.on_thought is not None:
+            tell(self.on_thought, thought)
+        return thought
+
+    def _compose_after(self, wish: tuple[Any, ...], missed: Iterable[Thought]) -> Thought:
+        self._catch_up(missed)
+        return self._compose(*wish)
+
+    def _compose(
         self,
         text: str,
         kind: Kind,
@@ -286,32 +300,19 @@ class Session(Verbs):
         revises: int | None = None,
     ) -> Thought:
         state = self._state
-
-        def compose(missed: Iterable[Thought]) -> Thought:
-            if missed:
-                self._catch_up(missed)
-            if number is not None:
-                rules.check_number(state, number)
-            start = origin
-            if kind is _BRANCH:
-                rules.require_unused(state, branch)
-                if start is None and state.last:
-                    start = state.last.number
-            elif branch != MAIN and branch is not None:
-                rules.require_open(state, branch)
-            thought = rules.draft(
-                state, self._clock(), text, kind, branch, start, revises, cites, confidence, mode,
-                total, final, label, notes, metadata,
-            )  # fmt: skip
-            rules.check(state, thought)
-            return thought
-
-        with self._lock:
-            journal = self._journal
-            thought = journal.append(self.count, compose) if journal else compose(())
-            state.apply(thought)
-        if self.on_thought is not None:
-            tell(self.on_thought, thought)
+        if number is not None:
+            rules.check_number(state, number)
+        if kind is _BRANCH:
+            rules.require_unused(state, branch)
+            if origin is None and state.last:
+                origin = state.last.number
+        elif branch != MAIN and branch is not None:
+            rules.require_open(state, branch)
+        thought = rules.draft(
+            state, self._clock(), text, kind, branch, origin, revises, cites, confidence, mode,
+            total, final, label, notes, metadata,
+        )  # fmt: skip
+        rules.check(state, thought)
         return thought
 
     def _catch_up(self, thoughts: Iterable[Thought]) -> None:

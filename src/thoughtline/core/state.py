@@ -3,7 +3,7 @@
 import attrs
 
 from thoughtline.core.header import Header
-from thoughtline.core.notes import Closure, Evidence, Outcome, Proposal, Task, Verdict
+from thoughtline.core.notes import LINKED, Closure, Evidence, Outcome, Proposal, Task, Verdict
 from thoughtline.core.values import (
     MAIN,
     REVIEW,
@@ -59,6 +59,7 @@ class State:
         self.header = header
         self.thoughts: list[Thought] = []
         self.last: Thought | None = None  # Reviews aside.
+        self.finished = False
         self.label = 0  # The last one given.
         self.total = 1
         self.room = header.limits.thoughts  # The limit, plus the reviews taken outside it.
@@ -66,6 +67,7 @@ class State:
         self.stated_sum = 0.0
         self.review_count = 0
         self.proposed = 0
+        self._live: tuple[int, tuple[Thought, ...]] = (0, ())  # As of that many thoughts.
         self.relabelled: dict[tuple[int, str | None], int] = {}
         self.retired: dict[int, int] = {}  # No longer live, because of which thought.
         self.versions: dict[int, list[int]] = {}  # One list, shared by all its members.
@@ -85,10 +87,6 @@ class State:
                 self._propose(Case(id, statement, None))
 
     @property
-    def finished(self) -> bool:
-        return self.last is not None and self.last.final
-
-    @property
     def live_count(self) -> int:
         return len(self.thoughts) - len(self.retired) - self.review_count
 
@@ -99,6 +97,13 @@ class State:
     @property
     def next_hypothesis(self) -> str:
         return f"hyp_{self.proposed + 1:03}"
+
+    def live(self) -> tuple[Thought, ...]:
+        if self._live[0] != len(self.thoughts):
+            retired = self.retired
+            found = [t for t in self.thoughts if t.number not in retired and t.kind is not REVIEW]
+            self._live = len(self.thoughts), tuple(found)
+        return self._live[1]
 
     def ref(self, number: int) -> int:
         return self.thoughts[number - 1].ref
@@ -131,6 +136,7 @@ class State:
             return
         self.thoughts.append(thought)
         self.last = thought
+        self.finished = thought.final
         self.total = thought.total
         if (label := thought.label) is not None:
             self.label = label
@@ -146,7 +152,7 @@ class State:
         if thought.cites:
             for cited in thought.cites:
                 self.citers.setdefault(cited, []).append(number)
-        if thought.notes:
+        if thought.notes and not LINKED.isdisjoint(map(type, thought.notes)):
             self._apply_notes(thought)
 
     def _extend_branch(self, thought: Thought) -> None:

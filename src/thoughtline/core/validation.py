@@ -42,13 +42,17 @@ def counter(name: str, value: object) -> int:
 
 
 def fraction(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
         raise invalid(name, "a number from 0 to 1", value)
     return float(value)
 
 
 def seconds(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < _LAST_TIME:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, (int, float))
+        or not 0 <= value < _LAST_TIME
+    ):
         raise invalid(name, "seconds since 1970", value)
     return float(value)
 
@@ -63,7 +67,9 @@ def member(name: str, value: Any, options: type[E]) -> E:
 
 
 def items(name: str, value: object) -> tuple[Any, ...]:
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+    if not isinstance(value, (tuple, list)) and (
+        isinstance(value, (str, bytes, Mapping)) or not isinstance(value, Iterable)
+    ):
         raise invalid(name, "a list", value)
     found = tuple(value)
     if len(found) > MAX_ITEMS:

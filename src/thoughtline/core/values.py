@@ -1,7 +1,7 @@
 """Thought, Branch and Hypothesis: the immutable values that a session hands out."""
 
 from enum import StrEnum, auto
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
@@ -100,11 +100,23 @@ class Thought:
 
     def notes_of(self, kind: type[N]) -> list[N]:
         """Its notes of one class."""
-        return [note for note in self.notes if isinstance(note, kind)]
+        return [note for note in self.notes if isinstance(note, kind)] if self.notes else []
 
     def __repr__(self) -> str:
         place = "" if self.branch == MAIN else f" on {clip(self.branch)!r}"
         return f"<Thought {self.number} {self.kind}{place}: {clip(self.text)!r}>"
+
+
+# A frozen `__init__` sets each field through a call, which is a quarter of a thought's whole cost.
+# This twin has the same slots, so `rules.draft` fills it directly and then makes it a Thought.
+Unsealed: Any = attrs.make_class(
+    "Unsealed",
+    list(attrs.fields_dict(Thought)),
+    slots=True,
+    weakref_slot=False,
+    eq=False,
+    repr=False,
+)
 
 
 @attrs.frozen(repr=False)

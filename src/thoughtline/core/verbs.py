@@ -49,19 +49,9 @@ class Verbs(ABC):
                 expected = f"one of {', '.join(_UNLINKED)} (the others have their own verbs)"
                 raise invalid("kind", expected, kind.value)
         return self._add(
-            text,
-            kind,
-            branch,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
-            metadata,
+            text, kind, branch, final, confidence, cites, mode, total, number, notes, metadata,
             label,
-        )
+        )  # fmt: skip
 
     def propose(
         self,
@@ -82,18 +72,9 @@ class Verbs(ABC):
         """Propose a hypothesis. Its id is the thought's `hypothesis`."""
         notes = (Proposal(statement, replaces), *v.items("notes", notes))
         return self._add(
-            text,
-            Kind.HYPOTHESIS,
-            branch,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
+            text, Kind.HYPOTHESIS, branch, final, confidence, cites, mode, total, number, notes,
             metadata,
-        )
+        )  # fmt: skip
 
     def add_evidence(
         self,
@@ -120,18 +101,9 @@ class Verbs(ABC):
         found = [Evidence(source, id, side, reliability) for id, side in sides if id is not None]
         notes = (*(found or [Evidence(source, reliability=reliability)]), *v.items("notes", notes))
         return self._add(
-            text,
-            Kind.EVIDENCE,
-            branch,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
+            text, Kind.EVIDENCE, branch, final, confidence, cites, mode, total, number, notes,
             metadata,
-        )
+        )  # fmt: skip
 
     def verify(
         self,
@@ -155,18 +127,9 @@ class Verbs(ABC):
             *v.items("notes", notes),
         )
         return self._add(
-            text,
-            Kind.VERIFICATION,
-            branch,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
+            text, Kind.VERIFICATION, branch, final, confidence, cites, mode, total, number, notes,
             metadata,
-        )
+        )  # fmt: skip
 
     def revise(
         self,
@@ -190,19 +153,9 @@ class Verbs(ABC):
         if target is None:
             raise invalid("target", "a thought's number", target)
         return self._add(
-            text,
-            Kind.REVISION,
-            branch,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
-            metadata,
-            revises=target,
-        )
+            text, Kind.REVISION, branch, final, confidence, cites, mode, total, number, notes,
+            metadata, None, None, target,
+        )  # fmt: skip
 
     def branch(
         self,
@@ -221,19 +174,9 @@ class Verbs(ABC):
     ) -> Thought:
         """Open a branch from thought `origin`, by default the latest."""
         return self._add(
-            text,
-            Kind.BRANCH,
-            name,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
-            metadata,
-            origin=origin,
-        )
+            text, Kind.BRANCH, name, final, confidence, cites, mode, total, number, notes, metadata,
+            None, origin,
+        )  # fmt: skip
 
     def consolidate(
         self,
@@ -261,18 +204,9 @@ class Verbs(ABC):
             raise invalid("keep or discard", "at least one open branch", keep)
         notes = (*closures, *v.items("notes", notes))
         return self._add(
-            text,
-            Kind.CONSOLIDATION,
-            branch,
-            final,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
+            text, Kind.CONSOLIDATION, branch, final, confidence, cites, mode, total, number, notes,
             metadata,
-        )
+        )  # fmt: skip
 
     def conclude(
         self,
@@ -289,18 +223,9 @@ class Verbs(ABC):
     ) -> Thought:
         """Give the answer, and finish the session."""
         return self._add(
-            text,
-            Kind.CONCLUSION,
-            branch,
-            True,
-            confidence,
-            cites,
-            mode,
-            total,
-            number,
-            notes,
+            text, Kind.CONCLUSION, branch, True, confidence, cites, mode, total, number, notes,
             metadata,
-        )
+        )  # fmt: skip
 
     def add_review(
         self,
@@ -317,23 +242,8 @@ class Verbs(ABC):
         notes = (Review(verdict, reviewer, omitted),)
         return self._add(
             text, REVIEW, MAIN, False, None, (judged,), None, None, number, notes, metadata
-        )
+        )  # fmt: skip
 
     @abstractmethod
-    def _add(
-        self,
-        text: str,
-        kind: Kind,
-        branch: str | None,
-        final: bool | None,
-        confidence: float | None,
-        cites: Iterable[int],
-        mode: Mode | str | None,
-        total: int | None,
-        number: int | None,
-        notes: Iterable[Note],
-        metadata: Mapping[str, Any] | None,
-        label: int | None = None,
-        origin: int | None = None,
-        revises: int | None = None,
-    ) -> Thought: ...
+    def _add(self, *wish: Any) -> Thought:
+        """Record a thought. The arguments are those of `Session._compose`."""

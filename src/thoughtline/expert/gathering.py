@@ -11,7 +11,9 @@ _WORST_FIRST = [*Severity, None]
 
 def ever(session: Session, kind: type[N]) -> list[N]:
     """Notes that record an input and make no claim, so that a revision does not retract them."""
-    return [note for thought in session.thoughts for note in thought.notes_of(kind)]
+    return [
+        note for thought in session.thoughts for note in thought.notes if isinstance(note, kind)
+    ]
 
 
 def texts(notes: Iterable[TextNote]) -> list[str]:

@@ -7,22 +7,23 @@ from thoughtline.core.values import Thought
 
 _NUMBER = r"#?[0-9]{1,9}\b(?![.,][0-9]{3}\b|\.[0-9]|%)"
 _SPAN = rf"{_NUMBER}(?: ?(?:[-\u2013]|to|through) ?{_NUMBER})?"
-# The first choice swallows the verb, as in "we thought 3 workers were enough".
-_CITATION = re.compile(
-    rf"\b(?:(?:i|we|you|he|she|they|had|have|first|initially|originally) thought\b"
-    rf"|thought ?({_NUMBER})"
-    rf"|thoughts ?({_SPAN}(?:(?:, ?|,? (?:and|&) ){_SPAN})*))",
-    re.IGNORECASE,
+_CITATION = re.compile(rf"thought(?: ?({_NUMBER})|s ?({_SPAN}(?:(?:, ?|,? (?:and|&) ){_SPAN})*))")
+# The end of another word, or the verb, as in "we thought 3 workers were enough".
+_NOT_THE_NOUN = re.compile(
+    r"(?:\w|\b(?:i|we|you|he|she|they|had|have|first|initially|originally) )\Z"
 )
-_ENDS = re.compile(r"([0-9]+)(?: ?(?:[-\u2013]|to|through) ?#?([0-9]+))?", re.IGNORECASE)
+_ENDS = re.compile(r"([0-9]+)(?: ?(?:[-\u2013]|to|through) ?#?([0-9]+))?")
 _WIDEST_SPAN = 100
 
 
 def cited_by(session: Session, conclusion: Thought) -> list[int]:
     """The numbers that it cites, as links or in its text, where they are labels."""
     labels: dict[int, None] = {}
-    for citation in _CITATION.finditer(conclusion.text):
-        for first, last in _ENDS.findall(citation[1] or citation[2] or ""):
+    text = conclusion.text.lower()
+    for citation in _CITATION.finditer(text):
+        if _NOT_THE_NOUN.search(text, max(citation.start() - 12, 0), citation.start()):
+            continue
+        for first, last in _ENDS.findall(citation[1] or citation[2]):
             start = int(first)
             end = min(int(last or first), start + _WIDEST_SPAN)
             labels.update(dict.fromkeys(range(start, end + 1)))

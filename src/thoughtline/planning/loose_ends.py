@@ -1,17 +1,18 @@
 """The checks that are cheap enough to run after every thought, and the guidance they give."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection
 from itertools import islice
 from operator import attrgetter
 from typing import Any
-
-import attrs
 
 from thoughtline.core.header import Ability
 from thoughtline.core.session import Session
 from thoughtline.core.state import State
 from thoughtline.core.values import clip
 from thoughtline.planning.findings import AuditCheck, Hit, Level
+
+Subjects = Callable[[State], Collection[Any]]
+Describe = Callable[[State, Any], Hit]
 
 UNSTATED = 0.7
 _LOW = 0.5
@@ -21,22 +22,10 @@ _NAMED = 3
 
 def average_confidence(state: State) -> float:
     """The mean over live thoughts to two places, counting an unstated confidence as 0.7."""
-    live = state.live_count
     if not state.stated:
         return UNSTATED
+    live = state.live_count
     return round(abs(state.stated_sum + (live - state.stated) * UNSTATED) / live, 2)
-
-
-@attrs.frozen
-class _LooseEnd:
-    """Split in two, so that guidance pays for the wording of the first subject only."""
-
-    subjects: Callable[[State], Iterable[Any]]
-    describe: Callable[[State, Any], Hit]
-
-    def __call__(self, session: Session) -> Iterator[Hit]:
-        state = session._state
-        return (self.describe(state, subject) for subject in self.subjects(state))
 
 
 def _stale(state: State, number: int) -> Hit:
@@ -61,6 +50,10 @@ def _low(state: State, average: float) -> Hit:
     return (), f"Average confidence is low ({average}): gather evidence on the least certain step."
 
 
+def _all_open(state: State) -> tuple[dict[str, list[int]], ...]:
+    return (state.open,) if state.open else ()
+
+
 def _open_branches(state: State, names: dict[str, Any]) -> Hit:
     listed = ", ".join(repr(clip(name)) for name in islice(names, _NAMED))
     if len(names) > _NAMED:
@@ -69,24 +62,26 @@ def _open_branches(state: State, names: dict[str, Any]) -> Hit:
     return numbers, f"Consolidate: keep or discard each open branch ({listed})."
 
 
-_GUIDING = (
-    ("stale_thought", Level.GATE, _LooseEnd(attrgetter("stale"), _stale), Ability.REVISE),
-    (
-        "untested_hypothesis",
-        Level.WARNING,
-        _LooseEnd(attrgetter("unsettled"), _untested),
-        Ability.VERIFY,
+def _loose_end(
+    code: str, level: Level, needs: Ability | None, subjects: Subjects, describe: Describe
+) -> tuple[AuditCheck, Subjects, Describe]:
+    """A check in two parts, so that guidance pays to word the first subject only."""
+
+    def find(session: Session) -> list[Hit]:
+        return [describe(session._state, subject) for subject in subjects(session._state)]
+
+    return AuditCheck(code, level, find, needs), subjects, describe
+
+
+_STEPS = (
+    _loose_end("stale_thought", Level.GATE, Ability.REVISE, attrgetter("stale"), _stale),
+    _loose_end(
+        "untested_hypothesis", Level.WARNING, Ability.VERIFY, attrgetter("unsettled"), _untested
     ),
-    ("low_confidence", Level.WARNING, _LooseEnd(_low_averages, _low), None),
-    (
-        "open_branches",
-        Level.GATE,
-        _LooseEnd(lambda s: (s.open,) if s.open else (), _open_branches),
-        Ability.CONSOLIDATE,
-    ),
+    _loose_end("low_confidence", Level.WARNING, None, _low_averages, _low),
+    _loose_end("open_branches", Level.GATE, Ability.CONSOLIDATE, _all_open, _open_branches),
 )
-LOOSE_ENDS = tuple(AuditCheck(*fields) for fields in _GUIDING)
-_STEPS = tuple((check, fields[2]) for check, fields in zip(LOOSE_ENDS, _GUIDING, strict=True))
+LOOSE_ENDS = tuple(check for check, _, _ in _STEPS)
 
 
 def guidance(session: Session) -> str:
@@ -98,10 +93,8 @@ def guidance(session: Session) -> str:
         if left <= 0:
             return "The thought limit is reached: conclude now."
         return f"The thought limit is near ({left} left): move to a conclusion."
-    for check, loose_end in _STEPS:
-        for subject in loose_end.subjects(state):
-            if check.applies_to(session):
-                advice = loose_end.describe(state, subject)[1]
-                return f"Finished, with a loose end. {advice}" if finished else advice
-            break
+    for check, subjects, describe in _STEPS:
+        if (found := subjects(state)) and check.applies_to(session):
+            advice = describe(state, next(iter(found)))[1]
+            return f"Finished, with a loose end. {advice}" if finished else advice
     return "Finished: give your answer." if finished else "Continue with the next step."

@@ -138,6 +138,8 @@ def rank_hypotheses(session: Session) -> list[Hypothesis]:
         )
 
     with session._lock:
+        if len(session._state.cases) < 2:
+            return list(session.hypotheses.values())
         for _, evidence in standing_evidence(session):
             weight[evidence.hypothesis, evidence.supports] += evidence.reliability
         return sorted(session.hypotheses.values(), key=rank)

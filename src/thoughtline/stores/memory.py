@@ -130,7 +130,7 @@ class MemoryStore(Store):
         return entry
 
     def _enter(self, session: Session) -> "_Entry":
-        id = session.id
+        id = session._state.header.id
         if id in self._entries:
             raise session_exists(id)
         if len(self._entries) >= self._max_sessions:
@@ -195,7 +195,7 @@ class _Lane:
 
     def unfinished(self) -> list[Session]:
         recent = islice(reversed(self.entries.values()), WINDOW)
-        return [e.session for e in recent if not ((last := e.session._state.last) and last.final)]
+        return [entry.session for entry in recent if not entry.session._state.finished]
 
     def find(self, handle: str) -> Session | None:
         found = (e.session for id, e in reversed(self.entries.items()) if handle_of(id) == handle)
@@ -252,7 +252,7 @@ class _Lane:
                 del self.store._conversations[self.conversation]
 
     def _raise_to_top(self, session: Session) -> _Entry:
-        store, id = self.store, session.id
+        store, id = self.store, session._state.header.id
         entry = store._entries.get(id)
         if entry is None or entry.session is not session:
             entry = store._enter(session)

@@ -8,7 +8,16 @@ import attrs
 
 from thoughtline.core import rules
 from thoughtline.core.errors import preview
-from thoughtline.core.notes import Closure, Evidence, NeedsMore, Note, Proposal, Repair, Verdict
+from thoughtline.core.notes import (
+    LINKED,
+    Closure,
+    Evidence,
+    NeedsMore,
+    Note,
+    Proposal,
+    Repair,
+    Verdict,
+)
 from thoughtline.core.session import same
 from thoughtline.core.state import State
 from thoughtline.core.values import MAIN, REGULAR, Kind, Thought
@@ -49,7 +58,7 @@ def draft(state: State, step: Step, time: float, repairs: list[str]) -> Thought:
         total = max(total or state.total, (label or len(state.thoughts) + 1) + 1)
     if kind is None or kind is REGULAR or (kind is _REVISION and revises is None):
         kind = _CONCLUSION if step.final else REGULAR
-        if notes or branch or revises:
+        if branch or revises or (notes and not LINKED.isdisjoint(map(type, notes))):
             kind = _kind(state, branch, revises, notes) or kind
     if repairs:
         notes += tuple(map(Repair, abridge(repairs)))

@@ -17,6 +17,7 @@ from thoughtline.core.metadata import freeze
 
 Read = Callable[[Any, str, list[str]], Any]
 
+_SHOWN = 24
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -59,6 +60,13 @@ def squash(name: str) -> str:
     return _SEPARATORS.sub("", name).lower()
 
 
+def describe(value: object) -> str:
+    """A value for a notice. Notices are recorded, so anything that may be a token is not shown."""
+    if isinstance(value, str):
+        return repr(value) if len(value) <= _SHOWN else "a long text"
+    return preview(value) if isinstance(value, (int, float)) else type(value).__name__
+
+
 def from_json(text: str | bytes) -> Any:
     try:
         return json.loads(text)
@@ -77,7 +85,7 @@ def _name(value: Any, *_: Any) -> str:
 
 
 def _number(value: Any, *_: Any) -> float:
-    if isinstance(value, int | float | str) and not isinstance(value, bool):
+    if isinstance(value, (int, float, str)) and not isinstance(value, bool):
         with suppress(ValueError, OverflowError):
             if isfinite(number := float(value)):
                 return number
@@ -192,7 +200,7 @@ def _list(item: Shape, container: type) -> Shape:
         if isinstance(value, str) and value.lstrip().startswith("["):
             with suppress(Unreadable):  # Text such as "[id].tsx" is one item.
                 value = from_json(value)
-        values = value if isinstance(value, list | tuple) else [value]
+        values = value if isinstance(value, (list, tuple)) else [value]
         if len(values) > MAX_ITEMS:
             raise too_large(name, MAX_ITEMS, "items")
         found = []
@@ -201,7 +209,9 @@ def _list(item: Shape, container: type) -> Shape:
                 if not is_blank(each) and (read := item.read(each, name, repairs)) is not None:
                     found.append(read)
             except Unreadable:
-                repairs.append(f"{preview(each)} was left out of {name}: send {item.expected}.")
+                repairs.append(
+                    f"An item was left out of {name}: got {describe(each)}; send {item.expected}."
+                )
         return container(found)
 
     return Shape(read, f"a list, each {item.expected}", {"type": "array", "items": item.schema})

@@ -141,8 +141,8 @@ class Tool(BaseTool[P]):
 
     def _answer(self, turn: Turn, session: Session, thought: Thought) -> Reply:
         data = self.reply(session, thought)
-        if thought.notes and (repairs := thought.notes_of(Repair)):
-            data["notice"] = " ".join(repair.text for repair in repairs)
+        if thought.notes and type(thought.notes[-1]) is Repair:  # Repairs come last.
+            data["notice"] = " ".join(repair.text for repair in thought.notes_of(Repair))
         return Reply(data, session._state.header.id, thought)
 
     def _answer_again(self, turn: Turn, session: Session, number: int) -> Reply:

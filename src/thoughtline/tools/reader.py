@@ -12,6 +12,7 @@ from thoughtline.tools.parameters import (
     BRANCH_NAME,
     Shape,
     Unreadable,
+    describe,
     from_json,
     is_blank,
     shape_of,
@@ -118,8 +119,7 @@ class Reader:
         try:
             read = shape.read(value, field.key, repairs)
         except Unreadable:
-            # Where text was expected, the value may hold a secret, so only its type is shown.
-            shown = type(value).__name__ if shape.plain is str else preview(value)
+            shown = describe(value)
             if shape.vital or field.required:
                 problem = f"{field.key} can't be read: got {shown}."
                 raise InputError("invalid_value", problem, f"Send {shape.expected}.") from None

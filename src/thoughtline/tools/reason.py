@@ -15,7 +15,7 @@ from thoughtline.stores import Store, Turn
 from thoughtline.stores.protocol import handle_of
 from thoughtline.tools.base import abridge
 from thoughtline.tools.pipeline import Job, Tool
-from thoughtline.tools.reason_call import ReasonCall
+from thoughtline.tools.reason_call import TERMS, ReasonCall
 from thoughtline.tools.routing import by_handle, prepared, route
 from thoughtline.tools.step import Step
 
@@ -110,7 +110,7 @@ class Reason(Tool[ReasonCall]):
     def _place(
         self, turn: Turn, found: Session | None, job: Job[ReasonCall], repairs: list[str]
     ) -> Session:
-        call, step, _, _, conversation, _ = job
+        call, step, sent, _, conversation, _ = job
         named = (
             found
             if found and call.session and handle_of(found.id) == call.session.lower()
@@ -130,9 +130,8 @@ class Reason(Tool[ReasonCall]):
         if session is None:
             implied = Brief(call.task or clip(call.thought.strip(), _LONGEST_IMPLIED_TASK))
             return self._new_session(conversation, _amend(implied, call))
-        if (terms := call.terms()) and (
-            not session.brief or attrs.evolve(session.brief, **terms) != session.brief
-        ):
+        terms = None if TERMS.isdisjoint(sent) else call.terms()
+        if terms and (not session.brief or attrs.evolve(session.brief, **terms) != session.brief):
             repairs.append(
                 f"The brief was already set, so it stands without your {', '.join(terms)}. "
                 "To change it, put this session's handle in continues."

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from thoughtline.core.header import Depth
+from thoughtline.core.header import Brief, Depth
 from thoughtline.core.notes import (
     Aspect,
     Assumption,
@@ -32,7 +32,7 @@ _TEXT_NOTES: dict[str, Callable[[str], Note]] = {
 }
 _SIDES = {"evidence_for": True, "evidence_against": False}
 _ENTRY = ("context", "objective", "decision", "next_step")
-_TERMS = ("task", "context", "constraints", "success_criteria", "failure_context", "depth")
+TERMS = attrs.fields_dict(Brief).keys()
 
 
 @attrs.define
@@ -104,7 +104,7 @@ class ReasonCall:
 
     def terms(self) -> dict[str, Any]:
         """The fields of a brief that were sent."""
-        return {name: value for name in _TERMS if (value := getattr(self, name))}
+        return {name: value for name in TERMS if (value := getattr(self, name))}
 
     def step(self) -> Step:
         step = Step(
