@@ -1,0 +1,106 @@
+"""The project's checks and measurements. `nox` alone runs lint, tests and docs."""
+
+import re
+import shutil
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["lint", "tests", "docs"]
+nox.options.default_venv_backend = "uv|virtualenv"
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+EXTRAS = PROJECT["project"]["optional-dependencies"]
+EVERYTHING = f".[{','.join(EXTRAS)}]"
+BENCHMARKS = {"PYTHONPATH": "tests"}
+
+
+def install(session, *groups, package=EVERYTHING):
+    """Install the built package, not the source tree, so that checks see what users get."""
+    session.install(package, *nox.project.dependency_groups(PROJECT, *groups))
+
+
+def install_node_packages(session):
+    if shutil.which("npm"):
+        with session.chdir("tests/node"):
+            session.run_install("npm", "install", "--no-package-lock", "--silent", external=True)
+
+
+def run_tests(session):
+    install_node_packages(session)
+    session.run("pytest", "-q", "-n", "auto", "--maxprocesses=4", *session.posargs)
+
+
+@nox.session
+def lint(session):
+    install(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def tests(session):
+    install(session, "test")
+    run_tests(session)
+
+
+@nox.session
+def docs(session):
+    install(session, "docs")
+    session.run("sphinx-build", "-q", "-E", "-W", "--keep-going", "docs", "docs/_build")
+
+
+@nox.session(python=["3.11", "3.12", "3.13"])
+def versions(session):
+    install(session, "test")
+    run_tests(session)
+
+
+@nox.session(python="3.11")
+def lowest(session):
+    def floors(requirements):
+        return [re.sub(r">=([^,]+).*", r"==\1", each) for each in requirements]
+
+    required = floors(PROJECT["project"]["dependencies"])
+    optional = floors(each for extra in EXTRAS.values() for each in extra)
+    session.install(".", *optional, *nox.project.dependency_groups(PROJECT, "test"))
+    run_tests(session)
+    # The frameworks need newer versions of what we require, so those floors are tested apart.
+    session.install(*required)
+    core = ["core", "planning", "serializers", "stores", "tools/test_reading.py"]
+    session.run("pytest", "-q", *(f"tests/{part}" for part in core))
+
+
+@nox.session
+def bench(session):
+    install(session, "bench")
+    install_node_packages(session)
+    session.run("python", "tests/benchmarks/run.py", *session.posargs, env=BENCHMARKS)
+
+
+@nox.session
+def calibration(session):
+    session.install(".", "matplotlib")
+    session.run("python", "tests/benchmarks/calibration.py", *session.posargs)
+
+
+@nox.session
+def fuzz(session):
+    session.install(".[yaml]", "atheris")
+    for target in session.posargs or ("calls", "json", "jsonl", "yaml", "transcripts"):
+        session.run("python", "tests/benchmarks/fuzz.py", target, session.create_tmp())
+
+
+@nox.session
+def mutate(session):
+    session.install("-e", EVERYTHING, "mutmut", *nox.project.dependency_groups(PROJECT, "test"))
+    session.run("mutmut", "run", *session.posargs)
+    session.run("mutmut", "results")
+
+
+@nox.session
+def local_review(session):
+    session.install(".[expert]", "gguf", "huggingface-hub", "ml-dtypes", "safetensors")
+    session.run("python", "tests/benchmarks/local_review.py", *session.posargs)
