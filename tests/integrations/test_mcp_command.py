@@ -144,12 +144,11 @@ def test_only_a_named_conversation_carries_on(serve):
     assert lengths == [1, 2, 1, 1]
 
 
-def test_calls_sent_without_waiting_are_recorded_in_order(serve, tmp_path):
+def test_calls_piped_in_are_all_recorded_in_order_before_it_exits(serve, tmp_path):
     with serve("--store", tmp_path / "s.db", "--conversation", "c1") as wire:
         for number in range(1, 41):
             wire.send("tools/call", name=THINK, arguments=step(number, text=str(number)))
-        for _ in range(40):
-            wire.receive()
+        wire.process.stdin.close()
     with SqliteStore(tmp_path / "s.db") as store:
         assert texts(SequentialThinking(store=store), "c1") == [[*map(str, range(1, 41))]]
 

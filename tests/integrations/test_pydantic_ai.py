@@ -1,3 +1,5 @@
+import asyncio
+
 from integrations.scripts import EVENTFUL, reasoning, texts
 from integrations.stacks import PydanticAI
 from pydantic_ai import DeferredToolRequests, DeferredToolResults
@@ -32,3 +34,15 @@ def test_a_denied_call_holds_up_no_other():
     answers = DeferredToolResults(approvals={"call_1": False, "call_2": True, "call_3": True})
     agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=answers)
     assert texts(reason, paused.conversation_id) == [["Step 2.", "Step 3."]]
+
+
+def test_a_slow_call_is_not_overtaken(drive):
+    class SlowToStart(Reason):
+        async def acall(self, arguments, **options):
+            for _ in range(200 if options["call_id"] == "call_1" else 0):
+                await asyncio.sleep(0)
+            return await super().acall(arguments, **options)
+
+    reason = SlowToStart()
+    drive(PydanticAI(as_tools(reason), [[reasoning(1), reasoning(2)]]), "c1")
+    assert texts(reason, "c1") == [["Step 1.", "Step 2."]]

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -81,8 +80,6 @@ def run(args: argparse.Namespace, location: str) -> int:
             )
         )
         logging.basicConfig(stream=stderr)
-        # Each answered call is already saved, and a blocked read of stdin would outlast Ctrl-C.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
         serve_stdio(*tools, conversation=conversation)
     return 0
 

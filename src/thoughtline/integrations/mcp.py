@@ -1,21 +1,20 @@
 """An MCP server for any tools, on the official SDK."""
 
+import asyncio
 import json
-import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 from thoughtline.core.errors import InputError, preview
 from thoughtline.core.header import random_id
 from thoughtline.core.validation import short_text
 from thoughtline.extras import needs_extra
 from thoughtline.integrations.common import by_name, check_finder, conversation_name
-from thoughtline.integrations.pipes import Requests, without_lone_surrogates
+from thoughtline.integrations.pipes import requests, without_lone_surrogates
 from thoughtline.tools import BaseTool, Reply
 
 with needs_extra("mcp"):
-    import anyio
     from mcp import types
     from mcp.server import Server, ServerRequestContext
     from mcp.server.stdio import stdio_server
@@ -60,13 +59,25 @@ def serve_stdio(*tools: BaseTool[Any], conversation: str | None = None) -> None:
     name = random_id() if conversation is None else short_text("conversation", conversation)
     server = create_server(*tools, conversation=lambda _: name)
 
-    async def serve() -> None:
-        with open(sys.stdin.fileno(), "rb", closefd=False) as source:
-            requests = anyio.wrap_file(Requests(source, encoding="utf-8", errors="replace"))
-            async with stdio_server(requests) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+    async def lines() -> AsyncIterator[str]:
+        async for line in requests():
+            yield line
+        # The SDK cancels calls in flight as input ends. Let them reach the store and be answered.
+        await _let_others_run()
+        for tool in tools:
+            await tool.store.in_order(name, lambda: None)
+        await _let_others_run()
 
-    anyio.run(serve)
+    async def serve() -> None:
+        async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    asyncio.run(serve())
+
+
+async def _let_others_run() -> None:
+    for _ in range(20):  # Many turns of the loop, so that a busy machine can't use up the pause.
+        await asyncio.sleep(0.003)
 
 
 def _refusal(code: str, message: str) -> types.CallToolResult:

@@ -1,9 +1,10 @@
 """Standard input and standard error, as a server that must not stall needs them."""
 
+import asyncio
 import os
 import re
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from io import TextIOWrapper
 from queue import Full, Queue
 from threading import Thread
 from typing import Self
@@ -21,11 +22,26 @@ def without_lone_surrogates(json: str) -> str:
     return _ESCAPES.sub(lambda found: "\\ufffd" if found[1] else found[0], json)
 
 
-class Requests(TextIOWrapper):
-    """Lines of JSON, each one fit for the SDK's parser."""
+async def requests() -> AsyncIterator[str]:
+    """The lines of standard input, each one fit for the SDK's parser.
 
-    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return without_lone_surrogates(super().readline(size))
+    The SDK's reader takes a trip to a thread pool for each line, and outlasts Ctrl-C.
+    """
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def read() -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            try:
+                with open(0, encoding="utf-8", errors="replace", closefd=False) as source:
+                    for line in source:
+                        loop.call_soon_threadsafe(lines.put_nowait, line)
+            finally:
+                loop.call_soon_threadsafe(lines.put_nowait, None)
+
+    Thread(target=read, name="thoughtline-stdin", daemon=True).start()
+    while (line := await lines.get()) is not None:
+        yield without_lone_surrogates(line)
 
 
 class Stderr:
