@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from thoughtline.stores import open_store
 
 settings.register_profile(
     "seeded",
@@ -8,3 +11,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def store(request, tmp_path):
+    with open_store("memory" if request.param == "memory" else tmp_path / "s.db") as store:
+        yield store

@@ -148,7 +148,7 @@ def is_ready(port):
 
 
 def investigate(url):
-    expert = ModelExpert("openai:smollm2", base_url=url, api_key="unused", max_tokens=300)
+    expert = ModelExpert("openai:smollm2", base_url=url, max_tokens=300)
     tool = ThinkDeep(expert=expert)
     for number, step in enumerate(STEPS, 1):
         counters = {"step_number": number, "total_steps": len(STEPS)}

@@ -175,9 +175,18 @@ def test_another_provider_gets_neither_the_url_nor_the_key(server, monkeypatch):
     assert not server.requests
 
 
-def test_a_missing_key_names_its_variable(server):
+def test_a_missing_key_names_its_variable(monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     with refusal("review_failed", "ANTHROPIC_API_KEY"):
-        review(concluded(), ModelExpert(CLAUDE, base_url=server.url))
+        ModelExpert(CLAUDE)._connect(None)
+
+
+@pytest.mark.parametrize("model", [CHAT, CLAUDE])
+def test_the_providers_key_never_goes_to_another_server(server, monkeypatch, model):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, KEY)
+    review(concluded(), ModelExpert(model, base_url=server.url))
+    assert server.requests[0]["key"].endswith("none")
 
 
 @pytest.mark.parametrize(

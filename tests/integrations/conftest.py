@@ -4,15 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from thoughtline.stores import open_store
-
 DOCS = Path(__file__).parents[2] / "docs"
-
-
-@pytest.fixture(params=["memory", "sqlite"])
-def store(request, tmp_path):
-    with open_store("memory" if request.param == "memory" else tmp_path / "s.db") as store:
-        yield store
 
 
 @pytest.fixture(params=["sync", "async"])

@@ -203,7 +203,10 @@ def test_a_slow_review_holds_up_no_other_call(serve, log, tmp_path):
     options = ["--tools", "thinkdeep", THINK, "--expert", "openai:small", "--models", "large"]
     options += ["--root", tmp_path, "--expert-timeout", 90]
     arguments = {**FINAL_STEP, "relevant_files": ["proxy.conf"], "model": "large"}
-    with provider(review) as url, serve(*options, "--expert-url", url, OPENAI_API_KEY="k") as wire:
+    with (
+        provider(review) as url,
+        serve(*options, "--expert-url", url, THOUGHTLINE_EXPERT_KEY="k") as wire,
+    ):
         assert wire.ask("tools/list")["tools"][0]["annotations"]["openWorldHint"]
         wire.send("tools/call", name="thinkdeep", arguments=arguments)
         assert asked.wait(60)

@@ -141,7 +141,8 @@ class TestPostgres:
         with PostgresStore(url) as store, psycopg.connect(url, autocommit=True) as admin:
             session = store.create()
             admin.execute(
-                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND pid <> pg_backend_pid()"
             )
             assert session.think("Still works.").number == 1
 
@@ -151,7 +152,8 @@ class TestPostgres:
             session = store.create()
             admin.execute(
                 "CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS"
-                " 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(5); RETURN NULL; END';"
+                " 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()),"
+                " pg_sleep(5); RETURN NULL; END';"
                 " CREATE CONSTRAINT TRIGGER die AFTER INSERT ON thoughtline_thoughts"
                 " INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION die()"
             )

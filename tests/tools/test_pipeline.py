@@ -150,9 +150,9 @@ def test_eight_threads_on_one_tool_lose_nothing():
 class TestReplies:
     def test_sequential_thinking(self):
         reply = send(SequentialThinking(), step(1), step(5, 3, branchId="a", **END))
-        assert (
-            reply.text
-            == '{"thoughtNumber":5,"totalThoughts":5,"nextThoughtNeeded":false,"branches":["a"],"thoughtHistoryLength":2}'
+        assert reply.text == (
+            '{"thoughtNumber":5,"totalThoughts":5,"nextThoughtNeeded":false,'
+            '"branches":["a"],"thoughtHistoryLength":2}'
         )
 
     def test_deep_reasoning(self):

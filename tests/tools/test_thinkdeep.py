@@ -1,5 +1,6 @@
 """The investigation and its continuation. The review is in test_thinkdeep_review.py."""
 
+import gc
 import json
 import logging
 import sys
@@ -13,16 +14,9 @@ from thoughtline import Limits, notes
 from thoughtline.expert.levels import Level
 from thoughtline.planning import audit, handoff
 from thoughtline.serializers import JsonSerializer
-from thoughtline.stores import MemoryStore, SqliteStore
 from thoughtline.testing import ScriptedExpert
 from thoughtline.tools import ThinkDeep
 from thoughtline.views import to_html, to_markdown, to_text
-
-
-@pytest.fixture(params=["memory", "sqlite"])
-def store(request, tmp_path):
-    with MemoryStore() if request.param == "memory" else SqliteStore(tmp_path / "s.db") as store:
-        yield store
 
 
 @pytest.fixture
@@ -225,11 +219,13 @@ def test_a_mid_way_step_does_the_same_work_however_long_the_investigation():
             return trace
 
         before = sys.gettrace()
+        gc.disable()  # A collection would run other code's callbacks under the trace.
         sys.settrace(trace if number in (10, 2_000) else before)
         try:
             size = len(send(tool, call).text)
         finally:
             sys.settrace(before)
+            gc.enable()
         assert size < 500
         return len(events)
 

@@ -13,17 +13,10 @@ from expert.cases import AGREES, PATIENCE, PNG, PNG_BASE64, final, step
 from helpers import in_threads, refusal, send
 
 from thoughtline.notes import Finding
-from thoughtline.stores import MemoryStore, SqliteStore
 from thoughtline.testing import FixedClock, ScriptedExpert
 from thoughtline.tools import ThinkDeep
 
 UNREVIEWED = "deep_thinking_complete_ready_for_implementation"
-
-
-@pytest.fixture(params=["memory", "sqlite"])
-def store(request, tmp_path):
-    with MemoryStore() if request.param == "memory" else SqliteStore(tmp_path / "s.db") as store:
-        yield store
 
 
 def kinds(tool, conversation="c"):

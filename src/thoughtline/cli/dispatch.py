@@ -23,7 +23,9 @@ _COMMANDS = {
     "skill": "print the skill that teaches an agent to use the tools",
     "mcp": "serve the tools over MCP",
 }
-_STORE_HELP = f"a SQLite file or postgresql:// URL (default: $THOUGHTLINE_STORE or {DEFAULT_STORE})"
+_STORE_HELP = (
+    f"a SQLite file, a postgresql:// URL or memory (default: $THOUGHTLINE_STORE or {DEFAULT_STORE})"
+)
 # What a shell reports for a process ended by SIGINT or SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

@@ -121,7 +121,8 @@ def _review_options(args: argparse.Namespace) -> dict[str, Any]:
     if args.expert is not None:
         from thoughtline.expert import ModelExpert
 
-        options = _given(base_url=args.expert_url, timeout=args.expert_timeout)
+        key = os.environ.get("THOUGHTLINE_EXPERT_KEY") or None
+        options = _given(base_url=args.expert_url, api_key=key, timeout=args.expert_timeout)
         expert = ModelExpert(args.expert, **options)
     return _given(expert=expert, root=args.root, models=args.models)
 

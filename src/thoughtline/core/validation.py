@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
+from itertools import islice
 from typing import Any, TypeVar
 
 from thoughtline.core.errors import InputError, invalid, too_large
@@ -67,14 +68,13 @@ def member(name: str, value: Any, options: type[E]) -> E:
 
 
 def items(name: str, value: object) -> tuple[Any, ...]:
-    if not isinstance(value, (tuple, list)) and (
-        isinstance(value, (str, bytes, Mapping)) or not isinstance(value, Iterable)
-    ):
-        raise invalid(name, "a list", value)
-    found = tuple(value)
-    if len(found) > MAX_ITEMS:
+    if not isinstance(value, (tuple, list)):
+        if isinstance(value, (str, bytes, Mapping)) or not isinstance(value, Iterable):
+            raise invalid(name, "a list", value)
+        value = tuple(islice(value, MAX_ITEMS + 1))
+    if len(value) > MAX_ITEMS:
         raise too_large(name, MAX_ITEMS, "items")
-    return found
+    return tuple(value)
 
 
 def each(name: str, value: object, validate: Callable[[str, Any], T]) -> tuple[T, ...]:

@@ -32,8 +32,9 @@ _REMEDIES = {
 
 
 class ModelExpert:
-    """Asks `model`, named as "provider:model". The key defaults to the provider's usual variable.
+    """Asks `model`, named as "provider:model".
 
+    The key defaults to the provider's usual variable, which is never sent to a `base_url`.
     `timeout` covers all attempts. A busy or failing server, a lost connection and an empty answer
     are tried `retries` more times.
     """
@@ -146,6 +147,9 @@ def _access(provider: str, **given: str | None) -> dict[str, str]:
             raise InputError("invalid_value", f"Provider {provider!r} takes no {name}.", remedy)
     if not access.get("base_url", "http://").startswith(("http://", "https://")):
         raise InputError("invalid_value", "base_url must start with http:// or https://.")
+    if "base_url" in access and "api_key" in takes:
+        # Left unset, the client would send the provider's own key to this other server.
+        access.setdefault("api_key", "none")
     return access
 
 

@@ -201,7 +201,7 @@ def _list(item: Shape, container: type) -> Shape:
             with suppress(Unreadable):  # Text such as "[id].tsx" is one item.
                 value = from_json(value)
         values = value if isinstance(value, (list, tuple)) else [value]
-        if len(values) > MAX_ITEMS:
+        if len(values) > MAX_ITEMS or sum(map(_inner_items, values)) > MAX_ITEMS:
             raise too_large(name, MAX_ITEMS, "items")
         found = []
         for each in values:
@@ -215,6 +215,11 @@ def _list(item: Shape, container: type) -> Shape:
         return container(found)
 
     return Shape(read, f"a list, each {item.expected}", {"type": "array", "items": item.schema})
+
+
+def _inner_items(value: object) -> int:
+    children = value.values() if isinstance(value, dict) else (value,)
+    return sum([len(child) for child in children if isinstance(child, list)])
 
 
 def is_blank(value: object) -> bool:
