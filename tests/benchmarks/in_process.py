@@ -1,10 +1,13 @@
 """The engine, the tools and JSON beside chain-of-thought-tool ("cot")."""
 
+import compileall
+import json
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
+from importlib import import_module
 from pathlib import Path
 
 from chain_of_thought import ChainOfThought
@@ -54,6 +57,22 @@ def speed():
             yield f"`{tool.name}` call, chains of {length}", call, "cot", cot, "µs", 1 / 4
 
 
+def recorded(path):
+    logs = [json.loads(line)["calls"] for line in Path(path).read_bytes().splitlines()]
+    steps = [[call["thought"] for call in log if "thought" in call] for log in logs]
+
+    def ours():
+        tool = SequentialThinking()
+        for number, log in enumerate(logs):
+            for call in log:
+                tool.call(call, conversation=str(number))
+
+    mine, cot = best(
+        ours, lambda: [with_cot(log) and None for log in steps], per=sum(map(len, logs))
+    )
+    yield "`sequentialthinking` call, recorded logs", mine, "cot", cot, "µs", 1 / 4
+
+
 def flatness():
     sample = texts(20)
 
@@ -91,9 +110,12 @@ def memory():
 
 def imports():
     def time_of(statement):
-        program = f"import time; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
+        program = f"from time import perf_counter as t; s = t(); {statement}; print(t() - s)"
         return float(subprocess.check_output([sys.executable, "-c", program])) * 1000
 
+    # Not every installer compiles, and compiling is no part of importing.
+    for name in ("attr", "attrs", "chain_of_thought", "thoughtline"):
+        compileall.compile_dir(import_module(name).__path__[0], quiet=1)
     statements = ("import chain_of_thought", "import thoughtline", "import thoughtline.tools")
     rounds = [[time_of(statement) for statement in statements] for _ in range(15)]
     cot, core, tools = map(min, zip(*rounds, strict=True))

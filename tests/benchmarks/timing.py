@@ -7,7 +7,7 @@ import time
 from thoughtline import Limits
 
 ROOMY = Limits(thoughts=1_000_000, branches=1_000_000)
-WORDS = ["queue", "lock", "replica", "index", "retry", "socket", "because", "when", "only", "after", "slow", "fails", "the", "a"]
+WORDS = ("queue", "lock", "replica", "index", "because", "when", "only", "fails", "the", "a")
 
 
 def texts(count, length=400):
@@ -78,7 +78,5 @@ def print_comparison(rows):
         verdict = (
             "" if target is None else f"{target:.3g}{'' if ratio <= target else ', **missed**'}"
         )
-        print(
-            f"| {what} | {figure(ours)} {unit} | {name} | {figure(theirs)} {unit} | {ratio:.2f} | {verdict} |",
-            flush=True,
-        )
+        cells = (what, f"{figure(ours)} {unit}", name, f"{figure(theirs)} {unit}", f"{ratio:.2f}")
+        print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
