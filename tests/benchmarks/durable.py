@@ -26,7 +26,7 @@ def bare_commits(path):
 def crowd(path):
     """100,000 sessions, a tenth of them in the conversation that is timed."""
     with SqliteStore(path) as store:
-        store._connection.execute("PRAGMA synchronous = OFF")
+        store._writer.connection.execute("PRAGMA synchronous = OFF")
         tool = SequentialThinking(store=store)
         for number in range(100_000):
             call = {

@@ -43,10 +43,10 @@ class TestNumbering:
 
     def test_the_limit_spares_one_final_thought(self):
         session = chain(50)
-        with refusal("max_thoughts", "Max thoughts reached (50). Conclude now", unchanged=session):
+        with refusal("max_thoughts", "Max thoughts reached (50). Only a final", unchanged=session):
             session.think("One more.")
         assert session.conclude("The answer.").number == 51
-        with refusal("max_thoughts", "(50). Carry on", unchanged=session):
+        with refusal("max_thoughts", "(50). To go on", unchanged=session):
             session.conclude("Another answer.")
 
 

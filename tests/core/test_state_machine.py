@@ -188,7 +188,9 @@ class Machine(RuleBasedStateMachine):
             else:
                 expected = "proposed"
             assert hypothesis.status == expected
-            assert (id in self.session._state.unsettled) == (expected in ("proposed", "testing"))
+            is_open = expected in ("proposed", "testing")
+            is_live = not self.session.retired_by(hypothesis.thought)
+            assert (id in self.session._state.unsettled) == (is_open and is_live)
 
     def teardown(self):
         session = self.session

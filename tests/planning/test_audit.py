@@ -6,7 +6,7 @@ from helpers import refusal, send, step
 
 from thoughtline import Brief, Limits, Session
 from thoughtline.notes import Check, Gap, NextAction, Risk, Task
-from thoughtline.planning import AuditCheck, audit, guidance
+from thoughtline.planning import AuditCheck, audit, guidance, handoff
 from thoughtline.planning.checks import CHECKS
 from thoughtline.planning.citations import cited_by
 from thoughtline.testing import assert_audit_passes
@@ -48,6 +48,15 @@ def unsound_conclusion(s, bad):
 @twins
 def unknown_dependency(s, bad):
     s.think("Plan.", notes=[Task("a", "A."), Task("b", "B.", ["z" if bad else "a"])])
+
+
+@twins
+def task_cycle(s, bad):
+    s.think("Plan.", notes=[Task("a", "A.", ["b"])])
+    s.branch("other", "Reversed.", notes=[Task("a", "A.")])
+    s.think("More.", notes=[Task("b", "B.", ["a"])])
+    s.consolidate("So.", **({"discard": {"other": "No."}} if bad else {"keep": ["other"]}))
+    assert handoff(s).parallel_groups == (() if bad else (("a",), ("b",)))
 
 
 @twins
@@ -251,6 +260,12 @@ def test_citations_in_prose(text, cited):
     for _ in range(4):
         session.think("Step.")
     assert cited_by(session, session.conclude(text)) == cited
+
+
+def test_a_conclusion_that_repeats_a_label_cites_its_namesake():
+    session = Session()
+    session.think("Step.", label=3)
+    assert cited_by(session, session.think("By thought 3.", label=3, final=True)) == [1]
 
 
 def test_advice_and_prose_citations_use_labels():

@@ -2,7 +2,7 @@ from helpers import send, step
 
 from thoughtline import Brief, Session
 from thoughtline.notes import Assumption, Check, Gap, NextAction, Risk, Task
-from thoughtline.planning import handoff
+from thoughtline.planning import guidance, handoff
 from thoughtline.tools import SequentialThinking
 
 EXPECTED = """\
@@ -122,3 +122,16 @@ def test_a_refuted_or_discarded_hypothesis_is_never_the_solution():
     assert handoff(s).hypothesis is None
     s.propose("Still open.")
     assert "- Still open. (not verified)" in handoff(s).markdown()
+
+
+def test_a_discarded_branch_leaves_nothing_in_the_plan():
+    s = Session("Task")
+    s.think("Start.")
+    s.think("Plan.", notes=[Task("a", "Migrate."), Check("constraints", False, "Needs a restart.")])
+    s.branch("other", "Another way.", notes=[Task("a", "Rewrite.")])
+    s.propose("A rewrite is better.", branch="other")
+    s.revise(1, "Restart.", branch="other", notes=[Check("constraints", True, "Needs none.")])
+    s.consolidate("Drop it.", discard={"other": "Too costly."})
+    plan = handoff(s)
+    assert (plan.tasks, plan.constraints.result) == ((Task("a", "Migrate."),), "fail")
+    assert (guidance(s), s.carry_on().hypotheses) == ("Continue with the next step.", {})

@@ -2,12 +2,14 @@ import sqlite3
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psycopg
 import pytest
 from helpers import refusal, send, step
 
+from thoughtline.notes import Gap
 from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore, open_store
 from thoughtline.tools import SequentialThinking
 
@@ -31,7 +33,7 @@ class TestSqlite:
                 0o600
             ] * 3
             settings = [
-                store._connection.execute(f"PRAGMA {name}").fetchone()[0]
+                store._writer.connection.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("journal_mode", "synchronous")
             ]
             assert settings == ["wal", 2]
@@ -79,11 +81,23 @@ class TestSqlite:
             other.rollback()
             assert session.think("Free.").number == 1
 
+    def test_a_stuck_write_holds_up_no_read_and_no_write_for_long(self, path):
+        with SqliteStore(path, timeout=0.05) as store, ThreadPoolExecutor(1) as other_thread:
+            store.create()
+
+            def stuck(turn, _):
+                assert len(other_thread.submit(store.list).result(30)) == 1
+                return other_thread.submit(store.create).exception(30).code
+
+            assert store.transact("c", "tool", stuck, None) == "store_locked"
+
     def test_a_full_disk(self, path):
         with SqliteStore(path) as store:
             tool = SequentialThinking(store=store)
             session = store.open(send(tool, step(1)).session_id)
-            store._connection.execute("PRAGMA max_page_count = 1")  # SQLite's own "disk is full".
+            store._writer.connection.execute(
+                "PRAGMA max_page_count = 1"
+            )  # SQLite's own "disk is full".
             with refusal("store_full", "disk is full", unchanged=session):
                 session.think("x" * 50_000)
             reply = send(tool, step(2, text="x" * 50_000))
@@ -91,7 +105,7 @@ class TestSqlite:
                 reply.data["error"]
                 == "The store's disk is full. Nothing was recorded. Tell the user: Free some space."
             )
-            store._connection.execute("PRAGMA max_page_count = 10000")
+            store._writer.connection.execute("PRAGMA max_page_count = 10000")
             assert send(tool, step(2, text="x" * 50_000)).thought.number == 2
 
     def test_writes_that_the_system_refuses(self, path):
@@ -164,6 +178,27 @@ class TestPostgres:
                 .data["error"]
                 .endswith("Send the same call again.")
             )
+
+    def test_a_write_that_loses_a_race_is_made_again_whole(self, server):
+        url = server.new_database()
+        with PostgresStore(url) as store, PostgresStore(url) as other:
+            rival = SequentialThinking(store=other)
+            id = send(rival, step(1)).session_id
+            store.clock = lambda: send(rival, step(2)) and 5.0
+            thought = store.open(id).think("Mine.", cites=iter([1]), notes=map(Gap, ["Why?"]))
+            assert (thought.number, thought.cites, thought.notes) == (3, (1,), (Gap("Why?"),))
+
+    def test_a_session_deleted_in_the_middle_of_a_turn(self, server):
+        url = server.new_database()
+        with PostgresStore(url) as store, PostgresStore(url) as other:
+            send(SequentialThinking(store=store), step(1))
+
+            def work(turn, _):
+                other.delete((session := turn.latest()).id)
+                turn.token(session)
+
+            with refusal("unknown_session"):
+                store.transact("c", "sequentialthinking", work, None)
 
     def test_a_locked_table(self, server):
         url = server.new_database()

@@ -98,12 +98,11 @@ def test_a_retry_gets_its_first_answer_notice_and_all():
     assert tool.call(step(1, confidence=85), conversation="c", call_id="x").data == first.data
 
 
-def test_listeners_hear_each_new_thought_once():
-    from_tool, from_session = [], []
-    tool = SequentialThinking(on_thought=from_tool.append)
-    tool.start(conversation="c").on_thought = from_session.append
+def test_a_listener_hears_each_new_thought_once(store):
+    heard = []
+    tool = SequentialThinking(store=store, on_thought=heard.append)
     thought = send(tool, step(1), step(0), step(1)).thought
-    assert from_tool == from_session == [thought]
+    assert heard == [thought]
 
 
 def test_the_clock_and_ids_can_be_given():
@@ -244,7 +243,9 @@ class TestReplies:
         assert (
             send(tool, step(5))
             .data["error"]
-            .startswith("Max thoughts reached (1). Answer with next")
+            .startswith(
+                "Max thoughts reached (1). Only a final thought still fits. To go on, restart"
+            )
         )
 
 

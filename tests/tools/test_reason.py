@@ -33,10 +33,11 @@ class TestReason:
         assert send(tool, {"thought": "a2", "session": a.upper()}).repeated
         send(
             tool,
+            {"thought": "a3", "session": a, "task": "Reworded", "done": True},
             {"thought": "c", "session": a, "task": "Another"},
             {"thought": "d", "session": "new", "task": "More"},
         )
-        assert texts(tool) == [["a", "a2"], ["b", "b2"], ["c"], ["d"]]
+        assert texts(tool) == [["a", "a2", "a3"], ["b", "b2"], ["c"], ["d"]]
 
     def test_a_wrong_handle_is_never_guessed_at(self):
         tool = Reason()
@@ -63,6 +64,27 @@ class TestReason:
         assert (reply.session_id, session.brief.constraints) == (session.id, ("Cheap",))
         assert "stands without your task" in reply.data["notice"]
         assert "notice" not in send(tool, {"thought": "Two.", "constraints": "Cheap"}).data
+
+    def test_a_hypothesis_restated_by_its_revision_can_still_be_verified(self):
+        tool = Reason()
+        restated = {"thought": "Two.", "revises": 1, "hypothesis": "H.", "hypothesis_id": "hyp_001"}
+        assert (
+            send(tool, {"thought": "One.", "hypothesis": "H."}, restated).data["hypothesis_id"]
+            == "hyp_002"
+        )
+        stale = {"thought": "Three.", "hypothesis_id": "hyp_001", "verdict": "supports"}
+        assert "propose it again" in send(tool, stale).data["notice"]
+        assert "notice" not in send(tool, {**stale, "hypothesis": "H."}).data
+        assert [h.status for h in tool.sessions("c")[0].hypotheses.values()] == [
+            "revised",
+            "proposed",
+            "verified",
+        ]
+
+    def test_a_gap_with_a_questions_words_lists_it(self):
+        ask = {"thought": "One.", "notes": [note("question", "Why?")]}
+        end = {"thought": "Two.", "notes": [note("gap", "why")], "done": True}
+        assert "open_question" not in send(Reason(), ask, end).text
 
     def test_continuing_links_a_new_session(self):
         tool = Reason(limits=Limits(thoughts=1))

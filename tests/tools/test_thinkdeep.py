@@ -187,7 +187,7 @@ def test_a_step_holds_100_000_characters(tool):
 
 def test_a_full_investigation_still_concludes_and_is_reviewed():
     tool = ThinkDeep(expert=ScriptedExpert(AGREES), limits=Limits(thoughts=2))
-    assert "next_step_required false" in send(tool, step(1), step(2), step(3)).data["error"]
+    assert "final thought still fits" in send(tool, step(1), step(2), step(3)).data["error"]
     assert send(tool, final(3)).data["expert_verdict"] == "agrees"
 
 

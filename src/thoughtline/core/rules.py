@@ -180,11 +180,10 @@ def require_unused(state: State, name: object) -> None:
 
 
 def _full(state: State) -> LimitError:
-    remedy = "Carry on in a new session."
+    problem = f"Max thoughts reached ({state.header.limits.thoughts})."
     if len(state.thoughts) == state.room:
-        remedy = "Conclude now, or carry on in a new session."
-    limit = state.header.limits.thoughts
-    return LimitError("max_thoughts", f"Max thoughts reached ({limit}).", remedy)
+        problem += " Only a final thought still fits."
+    return LimitError("max_thoughts", problem, "To go on, carry on in a new session.")
 
 
 def _check_review(state: State, review: Thought) -> None:
@@ -313,11 +312,9 @@ def _check_order(state: State, graph: dict[str, tuple[str, ...]], revised: int |
         pending = [id for after in graph.values() for id in after]
         while pending:
             id = pending.pop()
-            if id not in graph and id in state.tasks:
-                number, task = state.tasks[id]
-                if number != revised and number not in state.retired:
-                    graph[id] = task.after
-                    pending += task.after
+            if id not in graph and (found := state.task(id, without=revised)):
+                graph[id] = found[1].after
+                pending += found[1].after
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

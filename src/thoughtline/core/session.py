@@ -1,7 +1,7 @@
 """The Session: a frozen header and an append-only list of thoughts."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from threading import RLock
 from types import MappingProxyType
@@ -11,6 +11,7 @@ import attrs
 
 from thoughtline.confidence import Aggregator, recent
 from thoughtline.core import rules
+from thoughtline.core import validation as v
 from thoughtline.core.errors import invalid
 from thoughtline.core.header import Brief, Header, Parent, as_brief, random_id
 from thoughtline.core.journal import Detached, Journal
@@ -272,6 +273,8 @@ class Session(Verbs):
             if self._journal is None:
                 thought = self._compose(*wish)
             else:
+                # The store may compose twice, and an iterator can be read only once.
+                wish = tuple(v.items("A list", x) if isinstance(x, Iterator) else x for x in wish)
                 thought = self._journal.append(self.count, partial(self._compose_after, wish))
             self._state.apply(thought)
         if self.on_thought is not None:

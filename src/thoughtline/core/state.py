@@ -76,9 +76,9 @@ class State:
         self.branches: dict[str, Branch] = {}
         self.open: dict[str, list[int]] = {}  # The thoughts on each open branch.
         self.cases: dict[str, Case] = {}
-        self.unsettled: dict[str, Case] = {}
+        self.unsettled: dict[str, Case] = {}  # Live, and with no verdict either way.
         self.reviews: dict[int, int] = {}  # The latest review of each thought.
-        self.tasks: dict[str, tuple[int, Task]] = {}
+        self.tasks: dict[str, list[tuple[int, Task]]] = {}  # Each definition, by id.
         self.awaited: dict[str, None] = {}  # Task ids that any task has come after.
         if header.brief and header.brief.depth:
             self.total = header.brief.depth.span[1]
@@ -110,6 +110,13 @@ class State:
 
     def latest_version(self, number: int) -> int:
         return self.versions[number][-1] if number in self.versions else number
+
+    def task(self, id: str, without: int | None = None) -> tuple[int, Task] | None:
+        """A task's latest live definition, and the thought that gave it."""
+        for found in reversed(self.tasks.get(id, ())):
+            if found[0] != without and found[0] not in self.retired:
+                return found
+        return None
 
     def is_free_review(self, review: Thought) -> bool:
         judged = review.cites[0]
@@ -210,7 +217,7 @@ class State:
             elif isinstance(note, Closure):
                 self._close(note, thought)
             elif isinstance(note, Task):
-                self.tasks[note.id] = (number, note)
+                self.tasks.setdefault(note.id, []).append((number, note))
                 self.awaited.update(dict.fromkeys(note.after))
 
     def _propose(self, case: Case) -> None:
@@ -218,7 +225,8 @@ class State:
         self.proposed = max(self.proposed, int(case.id.removeprefix("hyp_")))
 
     def _settle(self, case: Case) -> None:
-        if case.status in (HypothesisStatus.PROPOSED, HypothesisStatus.TESTING):
+        undecided = case.status in (HypothesisStatus.PROPOSED, HypothesisStatus.TESTING)
+        if undecided and case.thought not in self.retired:
             self.unsettled[case.id] = case
         else:
             self.unsettled.pop(case.id, None)
@@ -237,4 +245,7 @@ class State:
         for number in members:
             # Its revision of an outside thought stays, or that thought would have no live version.
             if number not in self.retired and inside.issuperset(self.versions.get(number, ())):
-                self._retire(self.thoughts[number - 1], by.number)
+                thought = self.thoughts[number - 1]
+                self._retire(thought, by.number)
+                if thought.hypothesis:
+                    self._settle(self.cases[thought.hypothesis])

@@ -1,12 +1,14 @@
 """The audit's checks. Each judges the shape of the record, never what its prose means."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from math import inf
 
 from thoughtline.core.header import Ability
 from thoughtline.core.notes import (
     Aspect,
     Check,
+    Decision,
     Evidence,
     Finding,
     Gap,
@@ -15,7 +17,7 @@ from thoughtline.core.notes import (
     Review,
     Verdict,
 )
-from thoughtline.core.session import Session
+from thoughtline.core.session import Session, same
 from thoughtline.core.values import HypothesisStatus, Kind, Thought, clip
 from thoughtline.planning.citations import cited_by, foundation
 from thoughtline.planning.findings import AuditCheck, Hit, Level
@@ -83,6 +85,19 @@ def _unknown_dependency(session: Session) -> Iterator[Hit]:
                 yield [number], f"Task {_quote(task.id)} waits for {_quote(id)}: add that task."
 
 
+def _task_cycle(session: Session) -> Iterator[Hit]:
+    """The rules refuse a cycle, but retiring a task can bring back an older one that makes one."""
+    tasks = standing_tasks(session)
+    if not tasks:
+        return
+    try:
+        TopologicalSorter({id: task.after for id, (_, task) in tasks.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        advice = f"Tasks {_quote(' -> '.join(cycle), 200)} wait for each other: restate one."
+        yield sorted({tasks[id][0] for id in cycle}), advice
+
+
 def _no_hypothesis(session: Session) -> Iterator[Hit]:
     if not session._state.cases:
         yield [], "State a hypothesis that can be tested."
@@ -97,14 +112,17 @@ def _none_verified(session: Session) -> Iterator[Hit]:
 
 def _open_question(session: Session) -> Iterator[Hit]:
     live = session.live()
+    questions = [t for t in live if t.kind == "question" and not t.notes_of(Gap)]
+    if not questions:
+        return
     answered = {number for thought in live for number in thought.cites}
     if session.conclusion:
         answered.update(cited_by(session, session.conclusion))
-    for thought in live:
-        if thought.kind is Kind.QUESTION and not (
-            thought.number in answered or thought.notes_of(Gap)
-        ):
-            advice = f"Thought {thought.ref} asks a question: cite it in an answer or in a gap."
+    gaps = {same(gap.text) for gap in session.notes(Gap)}
+    for thought in questions:
+        wordings = [thought.text, *(entry.objective or "" for entry in thought.notes_of(Decision))]
+        if thought.number not in answered and gaps.isdisjoint(map(same, wordings)):
+            advice = f"Thought {thought.ref} asks a question: cite it in an answer, or list a gap."
             yield [thought.number], advice
 
 
@@ -209,6 +227,7 @@ CHECKS: tuple[AuditCheck, ...] = (
     AuditCheck("unchecked_requirement", Level.ERROR, _unchecked_requirement, Ability.PLAN),
     AuditCheck("unsound_conclusion", Level.ERROR, _unsound_conclusion),
     AuditCheck("unknown_dependency", Level.ERROR, _unknown_dependency, Ability.PLAN),
+    AuditCheck("task_cycle", Level.ERROR, _task_cycle, Ability.PLAN),
     AuditCheck("no_hypothesis", Level.GATE, _no_hypothesis, Ability.PROPOSE),
     AuditCheck("none_verified", Level.GATE, _none_verified, Ability.VERIFY),
     AuditCheck("open_question", Level.GATE, _open_question, Ability.PLAN),

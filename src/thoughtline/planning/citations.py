@@ -27,9 +27,16 @@ def cited_by(session: Session, conclusion: Thought) -> list[int]:
             start = int(first)
             end = min(int(last or first), start + _WIDEST_SPAN)
             labels.update(dict.fromkeys(range(start, end + 1)))
-    named = (session._state.find(label, conclusion.branch) for label in labels)
-    earlier = (number for number in named if number and number < conclusion.number)
-    return list(dict.fromkeys([*conclusion.cites, *earlier]))
+    named = (_earlier(session, label, conclusion) for label in labels)
+    return list(dict.fromkeys([*conclusion.cites, *filter(None, named)]))
+
+
+def _earlier(session: Session, label: int, conclusion: Thought) -> int | None:
+    number = session._state.find(label, conclusion.branch)
+    if number != conclusion.number:
+        return number
+    namesakes = (t for t in reversed(session.thoughts) if t.label == label and t is not conclusion)
+    return next((thought.number for thought in namesakes), None)
 
 
 def foundation(session: Session, conclusion: Thought) -> set[int]:

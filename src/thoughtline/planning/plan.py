@@ -1,21 +1,26 @@
 """What a session's live notes add up to: its checks, tasks and the order to do them in."""
 
-from graphlib import TopologicalSorter
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from thoughtline.core.notes import Aspect, Check, Risk, Task
 from thoughtline.core.session import Session, same
-from thoughtline.core.values import Thought
+from thoughtline.core.values import BranchStatus, Thought
 
 Checks = dict[tuple[Aspect, str | None], tuple[Thought, Check]]
 
 
 def standing_checks(session: Session) -> Checks:
     """The latest live check of each item, and (under None) of each whole aspect."""
+    # A revision can outlive its discarded branch, but what it checked was the rejected plan.
+    rejected = {
+        b.name for b in session._state.branches.values() if b.status is BranchStatus.DISCARDED
+    }
     return {
         (note.aspect, note.item and same(note.item)): (thought, note)
         for thought in session.live()
         for note in thought.notes
-        if isinstance(note, Check)
+        if isinstance(note, Check) and thought.branch not in rejected
     }
 
 
@@ -37,15 +42,16 @@ def standing_risks(session: Session) -> list[tuple[Thought, Risk]]:
 def standing_tasks(session: Session) -> dict[str, tuple[int, Task]]:
     """Each live task by id, with the number of the thought that set it."""
     state = session._state
-    return {id: found for id, found in state.tasks.items() if found[0] not in state.retired}
+    return {id: found for id in state.tasks if (found := state.task(id))}
 
 
 def parallel_groups(tasks: list[Task]) -> tuple[tuple[str, ...], ...]:
     """Task ids in waves: each wave needs only earlier ones. A task that waits for one that
-    doesn't exist is in no wave."""
+    doesn't exist, or for itself, is in no wave."""
     position = {task.id: index for index, task in enumerate(tasks)}
     sorter = TopologicalSorter({task.id: task.after for task in tasks})
-    sorter.prepare()
+    with suppress(CycleError):  # It still sorts the tasks that the cycle does not hold up.
+        sorter.prepare()
     groups = []
     while ready := [id for id in sorter.get_ready() if id in position]:
         groups.append(tuple(sorted(ready, key=position.__getitem__)))

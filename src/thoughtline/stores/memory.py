@@ -188,6 +188,7 @@ class _Lane:
         self.entries: dict[str, _Entry] = {}  # In the order last written to.
         self.top: _Entry | None = None
         self.written = 0
+        self.ever_prepared = False
         self.calls: dict[tuple[str, str], list[tuple[Content, _Entry, int]]] = {}
 
     def latest(self) -> Session | None:
@@ -196,6 +197,10 @@ class _Lane:
     def unfinished(self) -> list[Session]:
         recent = islice(reversed(self.entries.values()), WINDOW)
         return [entry.session for entry in recent if not entry.session._state.finished]
+
+    def prepared(self) -> Session | None:
+        recent = self.unfinished() if self.ever_prepared else ()
+        return next((session for session in recent if not session.count), None) if recent else None
 
     def find(self, handle: str) -> Session | None:
         found = (e.session for id, e in reversed(self.entries.items()) if handle_of(id) == handle)
@@ -224,6 +229,7 @@ class _Lane:
 
     def attach(self, session: Session) -> None:
         self._raise_to_top(session)
+        self.ever_prepared |= not session.count
         self.written = next(self.store._ticks)
 
     def record(

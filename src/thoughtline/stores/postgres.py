@@ -12,7 +12,7 @@ from thoughtline.core.header import random_id
 from thoughtline.core.session import Clock, Ids
 from thoughtline.core.validation import counter
 from thoughtline.extras import needs_extra
-from thoughtline.stores.sql import Retry, SqlStore
+from thoughtline.stores.sql import Retry, SqlStore, disk_full, locked
 from thoughtline.stores.tables import Query
 
 _FROZEN_MS = 60_000
@@ -152,10 +152,9 @@ class PostgresStore(SqlStore):
         errors = self._psycopg.errors
         cause = str(error).partition("\n")[0].rstrip(".")
         if isinstance(error, errors.LockNotAvailable):
-            problem = f"Another writer kept the store locked for {self._timeout:g} s."
-            return StoreError("store_locked", problem, "Try again.")
+            return locked(self._timeout)
         if isinstance(error, errors.DiskFull):
-            return StoreError("store_full", "The store's disk is full.", "Free some space.")
+            return disk_full()
         if isinstance(error, errors.OperationalError):
             remedy = "Check that the server is up, then try again."
             return StoreError("store_unavailable", f"PostgreSQL is unavailable: {cause}.", remedy)

@@ -53,6 +53,9 @@ class Turn(Protocol):
     def unfinished(self) -> Sequence[Session]:
         """The unfinished sessions among the latest 16, latest first."""
 
+    def prepared(self) -> Session | None:
+        """The latest of those that has no thoughts."""
+
     def find(self, handle: str) -> Session | None:
         """The conversation's session with this handle."""
 

@@ -29,6 +29,7 @@ from thoughtline.stores.tables import Query, digest, last_thought
 _UPDATED = f"coalesce({last_thought('written_at', 's.position')}, s.created)"
 _WHOLE_STORE = digest("store")
 _STRIPES = 64
+_STRIPE_WAIT = 0.1
 
 
 class Retry(Exception):
@@ -200,16 +201,19 @@ class SqlStore(Store):
 
         if self._pid != os.getpid():
             self._enter_process()
-        # Held until the sessions are back in the cache, so that the next thread finds them.
-        with self._stripes[key[0] % _STRIPES]:
-            committed = False
-            try:
-                result = self._run(None if tool is None else key, attempt)
-                committed = True
-                return result
-            finally:
-                if turn:
-                    turn.release(committed)
+        # Held until the sessions are back in the cache, so that the next thread finds them. That
+        # only saves a reload, so it is not worth waiting long for.
+        stripe, committed = self._stripes[key[0] % _STRIPES], False
+        held = stripe.acquire(timeout=_STRIPE_WAIT)
+        try:
+            result = self._run(None if tool is None else key, attempt)
+            committed = True
+            return result
+        finally:
+            if turn:
+                turn.release(committed)
+            if held:
+                stripe.release()
 
 
 class _Journal:
@@ -249,6 +253,15 @@ def _summary(
         header.tool,
         position,
     )
+
+
+def locked(timeout: float) -> StoreError:
+    problem = f"Another writer kept the store locked for {timeout:g} s."
+    return StoreError("store_locked", problem, "Try again.")
+
+
+def disk_full() -> StoreError:
+    return StoreError("store_full", "The store's disk is full.", "Free some space.")
 
 
 def no_store(where: str) -> StoreError:

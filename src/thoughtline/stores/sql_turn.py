@@ -8,7 +8,7 @@ import attrs
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.stores import tables
-from thoughtline.stores.protocol import WINDOW, Content, new_token
+from thoughtline.stores.protocol import WINDOW, Content, new_token, unknown_session
 from thoughtline.stores.tables import Query, digest
 
 CACHED_SESSIONS = 256
@@ -86,13 +86,12 @@ class SqlTurn:
         return self._load(rows[0][0]) if rows else None
 
     def unfinished(self) -> list[Session]:
-        rows = self._query(
-            f"SELECT session, {tables.last_thought('finished', 'l.session')}"
-            f" FROM thoughtline_links l WHERE {self._scope} ORDER BY turn DESC LIMIT {WINDOW}",
-            self._scope_values,
-        )
-        found = (self._load(position) for position, finished in rows if not finished)
+        found = (self._load(position) for position, finished in self._recent() if not finished)
         return [session for session in found if session]
+
+    def prepared(self) -> Session | None:
+        found = (self._load(position) for position, finished in self._recent() if finished is None)
+        return next(filter(None, found), None)
 
     def find(self, handle: str) -> Session | None:
         return self._first(
@@ -109,7 +108,9 @@ class SqlTurn:
         held = self._held[session.id]
         while held.token is None:
             select = "SELECT token FROM thoughtline_sessions WHERE position = ?"
-            held.token = self._query(select, (held.position,))[0][0]
+            if not (rows := self._query(select, (held.position,))):
+                raise unknown_session(session.id)  # Deleted during this turn.
+            held.token = rows[0][0]
             if held.token is None:
                 self._wrote = True
                 self._query(
@@ -157,6 +158,14 @@ class SqlTurn:
             for held in self._held.values():
                 if held.count == held.session.count:
                     self._cache.put(held)
+
+    def _recent(self) -> list[tuple[int, bool | None]]:
+        """The latest sessions, and whether each is finished: None if it has no thoughts."""
+        return self._query(
+            f"SELECT session, {tables.last_thought('finished', 'l.session')}"
+            f" FROM thoughtline_links l WHERE {self._scope} ORDER BY turn DESC LIMIT {WINDOW}",
+            self._scope_values,
+        )
 
     def _first(self, select: str, key: str, values: tuple[object, ...] = ()) -> Session | None:
         # Only keys of our own making reach the database, which could not hold every text.

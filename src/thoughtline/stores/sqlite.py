@@ -3,17 +3,17 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, RLock
-from typing import Any, ClassVar
+from typing import ClassVar
 from weakref import WeakSet
 
 from thoughtline.core.errors import StoreError
 from thoughtline.core.header import random_id
 from thoughtline.core.session import Clock, Ids
-from thoughtline.stores.sql import Retry, SqlStore, no_store
+from thoughtline.stores.sql import Retry, SqlStore, disk_full, locked, no_store
 from thoughtline.stores.tables import Query
 
 _HEADER_BYTES = 100
@@ -47,10 +47,10 @@ class SqliteStore(SqlStore):
                 "no_store", "A SqliteStore needs a file.", "Give a path, or use MemoryStore."
             )
         self.path = Path(path).expanduser().absolute()
-        self._connection: sqlite3.Connection | None = None
-        self._lock = RLock()
+        # Apart, so that a read never queues behind a write that is waiting for another process.
+        self._writer, self._reader = _Line(), _Line()
         super().__init__(timeout, clock, ids)
-        _FORK_GUARD.watch(self)
+        _FORK_GUARD.watch(self._writer, self._reader)
         try:
             self._check_file(create)
             self._prepare(create, str(self.path))
@@ -62,10 +62,11 @@ class SqliteStore(SqlStore):
 
     def close(self) -> None:
         """Close the file. Sessions from this store can still be read."""
-        with self._lock:
-            self._closed = True
-            self._cache.clear()
-            self._disconnect()
+        self._closed = True
+        self._cache.clear()
+        for line in (self._reader, self._writer):
+            with line.lock:
+                line.disconnect()
 
     def _check_file(self, create: bool) -> None:
         try:
@@ -83,11 +84,6 @@ class SqliteStore(SqlStore):
                 "store_failed", f"Can't open {self.path}: {error.strerror}.", "Check the path."
             ) from error
 
-    def _disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
-
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             f"{self.path.as_uri()}?mode=rw",
@@ -102,7 +98,6 @@ class SqliteStore(SqlStore):
         except sqlite3.Error:
             connection.close()
             raise
-        self._connection = connection
         return connection
 
     def _use_wal(self, query: Query) -> None:
@@ -116,24 +111,24 @@ class SqliteStore(SqlStore):
 
     @contextmanager
     def _transaction(self, lock: bytes | None) -> Iterator[Query]:
-        with self._lock:
+        line = self._writer if lock else self._reader
+        if not line.lock.acquire(timeout=self._timeout):
+            raise locked(self._timeout)
+        try:
+            connection = line.connection = line.connection or self._connect()
             try:
-                connection = self._connection or self._connect()
-
-                def query(statement: str, values: Sequence[Any]) -> list[Any]:
-                    return connection.execute(statement, values).fetchall()
-
-                try:
-                    if lock:
-                        connection.execute("BEGIN IMMEDIATE")
-                    yield query
-                    if lock:
-                        connection.execute("COMMIT")
-                finally:
-                    if connection.in_transaction:
-                        connection.rollback()
-            except sqlite3.Error as error:
-                raise self._explain(error) from error
+                if lock:
+                    connection.execute("BEGIN IMMEDIATE")
+                yield lambda statement, values: connection.execute(statement, values).fetchall()
+                if lock:
+                    connection.execute("COMMIT")
+            finally:
+                if connection.in_transaction:
+                    connection.rollback()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            line.lock.release()
 
     def _has_schema(self, query: Query) -> bool:
         names = {name for (name,) in query("SELECT name FROM sqlite_master", ())}
@@ -146,10 +141,9 @@ class SqliteStore(SqlStore):
             case sqlite3.SQLITE_NOTADB:
                 return self._not_ours()
             case sqlite3.SQLITE_BUSY:
-                problem = f"Another writer kept the store locked for {self._timeout:g} s."
-                return StoreError("store_locked", problem, "Try again.")
+                return locked(self._timeout)
             case sqlite3.SQLITE_FULL:
-                return StoreError("store_full", "The store's disk is full.", "Free some space.")
+                return disk_full()
         return StoreError("store_failed", f"The store failed: {error}.", "Check its file and disk.")
 
     def _not_ours(self) -> StoreError:
@@ -161,32 +155,47 @@ class SqliteStore(SqlStore):
         return f"SqliteStore({str(self.path)!r})"
 
 
+class _Line:
+    """A connection that opens on first use, and the lock for using it."""
+
+    def __init__(self) -> None:
+        self.lock = RLock()
+        self.connection: sqlite3.Connection | None = None
+
+    def disconnect(self) -> None:
+        if self.connection:
+            self.connection.close()
+            self.connection = None
+
+
 class _ForkGuard:
     """A SQLite connection that crosses a fork can corrupt its file, so each is closed first."""
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._stores: WeakSet[SqliteStore] = WeakSet()
-        self._paused: list[SqliteStore] = []
+        self._writers: WeakSet[_Line] = WeakSet()
+        self._readers: WeakSet[_Line] = WeakSet()
+        self._paused: list[_Line] = []
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(
                 before=self._pause, after_in_parent=self._resume, after_in_child=self._resume
             )
 
-    def watch(self, store: SqliteStore) -> None:
+    def watch(self, writer: _Line, reader: _Line) -> None:
         with self._lock:
-            self._stores.add(store)
+            self._writers.add(writer)
+            self._readers.add(reader)
 
     def _pause(self) -> None:
         self._lock.acquire()
-        for store in list(self._stores):
-            store._lock.acquire()
-            self._paused.append(store)
-            store._disconnect()
+        for line in (*self._writers, *self._readers):  # A write may read, so in this order.
+            line.lock.acquire()
+            self._paused.append(line)
+            line.disconnect()
 
     def _resume(self) -> None:
         while self._paused:
-            self._paused.pop()._lock.release()
+            self._paused.pop().lock.release()
         self._lock.release()
 
 

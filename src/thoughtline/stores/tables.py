@@ -75,14 +75,16 @@ def check_schema(query: Query) -> None:
 
 def digest(value: object) -> bytes:
     """A fixed-size key for any text or call, even one that a database could not hold."""
-    return blake2b(_canonical(value).encode(), digest_size=16).digest()
+    return blake2b(_canonical(value).encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 def _as_plain(value: Any) -> Any:
     return attrs.asdict(value) if attrs.has(type(value)) else repr(value)
 
 
-_canonical = json.JSONEncoder(sort_keys=True, default=_as_plain, check_circular=False).encode
+_canonical = json.JSONEncoder(
+    sort_keys=True, ensure_ascii=False, default=_as_plain, check_circular=False
+).encode
 
 
 def insert_session(query: Query, header: Header) -> int:

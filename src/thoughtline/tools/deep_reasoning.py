@@ -86,7 +86,7 @@ class DeepReasoning(Tool[DeepReasoningCall]):
         "hypothesis_id": "string",
     }
     remedies: ClassVar[Mapping[str, str]] = {
-        "max_thoughts": "Answer with next_thought_needed false, or restart at thought_number 1.",
+        "max_thoughts": "To go on, restart at thought_number 1.",
         "max_branches": "Close some with keep_branches or discard_branches.",
     }
 

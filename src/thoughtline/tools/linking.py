@@ -14,6 +14,7 @@ from thoughtline.core.notes import (
     Evidence,
     NeedsMore,
     Note,
+    Outcome,
     Proposal,
     Repair,
     Verdict,
@@ -45,7 +46,7 @@ def draft(state: State, step: Step, time: float, repairs: list[str]) -> Thought:
         found = (_find(state, cited, branch, "cite", repairs) for cited in step.cites)
         cites = tuple(filter(None, found))
     if step.proposal or step.hypothesis or step.verdict or step.evidence or kind is _HYPOTHESIS:
-        hypothesis, claims = _claims(state, step, repairs)
+        hypothesis, claims = _claims(state, step, revises, repairs)
         notes += claims
     if step.keep or step.discard:
         closures = _closures(state, step, repairs)
@@ -120,7 +121,9 @@ def _revision(state: State, step: Step, branch: str | None, repairs: list[str]) 
     return _find(state, step.revises, branch, "revise", repairs)
 
 
-def _claims(state: State, step: Step, repairs: list[str]) -> tuple[str | None, tuple[Note, ...]]:
+def _claims(
+    state: State, step: Step, revises: int | None, repairs: list[str]
+) -> tuple[str | None, tuple[Note, ...]]:
     """The hypothesis that the step is about, and its proposal, evidence and verdict."""
     id = step.hypothesis
     if id and (match := _HYPOTHESIS_ID.fullmatch(id)):
@@ -129,7 +132,10 @@ def _claims(state: State, step: Step, repairs: list[str]) -> tuple[str | None, t
     proposal = step.proposal or (Proposal() if step.kind is _HYPOTHESIS and not case else None)
     if case and proposal and proposal.statement:
         # Models restate the hypothesis that they are testing, and not always word for word.
-        if same(proposal.statement) == same(case.statement):
+        withdrawn = case.withdrawn or (revises and state.latest_version(revises) == case.thought)
+        if withdrawn and step.verdict is not Outcome.REFUTES:
+            case = id = None  # That one is withdrawn, so this proposes it afresh.
+        elif same(proposal.statement) == same(case.statement):
             proposal = None
         elif step.kind in _TESTS:
             repairs.append(f"This tests {case.id}, so its statement stands. Propose separately.")
@@ -147,6 +153,8 @@ def _claims(state: State, step: Step, repairs: list[str]) -> tuple[str | None, t
     notes: list[Note] = [proposal] if proposal else []
     if step.verdict and subject and (case or not id or id == new_id):
         notes.append(Verdict(subject, step.verdict))
+        if case and case.withdrawn and step.verdict is Outcome.SUPPORTS:
+            repairs.append(f"{case.id} was revised, so it can't be verified: propose it again.")
     elif step.verdict:
         repairs.append(f"The verdict '{step.verdict}' was left out: send it with a hypothesis id.")
     elif case and step.kind in _TESTS and not step.evidence:

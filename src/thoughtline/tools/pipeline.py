@@ -99,20 +99,19 @@ class Tool(BaseTool[P]):
         call_id: str | None,
     ) -> Reply:
         job = (call, self.step(call), values, repairs, conversation, call_id)
-        reply, listener = self.store.transact(conversation, self.name, self._take_turn, job)
-        if (listener or self._on_thought) and reply.thought and not reply.repeated:
-            for each in filter(None, (listener, self._on_thought)):
-                tell(each, reply.thought)
+        reply = self.store.transact(conversation, self.name, self._take_turn, job)
+        if self._on_thought is not None and reply.thought and not reply.repeated:
+            tell(self._on_thought, reply.thought)
         return reply
 
-    def _take_turn(self, turn: Turn, job: Job[P]) -> tuple[Reply, Listener | None]:
+    def _take_turn(self, turn: Turn, job: Job[P]) -> Reply:
         call, step, content, slips, conversation, call_id = job
         found = self._locate(turn, call)
         if call_id is not None:
             if earlier := turn.answered(call_id, step.text, content):
-                return self._answer_again(turn, *earlier), None
+                return self._answer_again(turn, *earlier)
         elif found is not None and (number := turn.last_call(found, content)):
-            return self._answer_again(turn, found, number), None
+            return self._answer_again(turn, found, number)
         repairs = slips.copy()  # The store may run this turn again.
         session = self._place(turn, found, job, repairs) or self._new_session(conversation)
         state = session._state
@@ -124,7 +123,7 @@ class Tool(BaseTool[P]):
             self._approve_ending(session, thought)
         state.apply(thought)
         turn.record(session, thought, content, call_id)
-        return self._answer(turn, session, thought), session.on_thought
+        return self._answer(turn, session, thought)
 
     def _locate(self, turn: Turn, call: P) -> Session | None:
         """The session whose last call this one may repeat."""

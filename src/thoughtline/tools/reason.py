@@ -16,7 +16,7 @@ from thoughtline.stores.protocol import handle_of
 from thoughtline.tools.base import abridge
 from thoughtline.tools.pipeline import Job, Tool
 from thoughtline.tools.reason_call import TERMS, ReasonCall
-from thoughtline.tools.routing import by_handle, prepared, route
+from thoughtline.tools.routing import by_handle, route
 from thoughtline.tools.step import Step
 
 _LONGEST_IMPLIED_TASK = 200
@@ -52,7 +52,7 @@ class Reason(Tool[ReasonCall]):
         "handoff": "string",
     }
     remedies: ClassVar[Mapping[str, str]] = {
-        "max_thoughts": "Finish with done, or put this session's handle in continues.",
+        "max_thoughts": "To go on, put this session's handle in continues.",
         "max_branches": "Close some with keep_branches or discard_branches.",
     }
 
@@ -126,7 +126,7 @@ class Reason(Tool[ReasonCall]):
         if named and (call.task is None or _is_for(named, call.task)):
             session = named
         else:
-            session = prepared(turn) if call.task else route(turn, found, step)
+            session = turn.prepared() if call.task else route(turn, found, step)
         if session is None:
             implied = Brief(call.task or clip(call.thought.strip(), _LONGEST_IMPLIED_TASK))
             return self._new_session(conversation, _amend(implied, call))
@@ -134,7 +134,7 @@ class Reason(Tool[ReasonCall]):
         if terms and (not session.brief or attrs.evolve(session.brief, **terms) != session.brief):
             repairs.append(
                 f"The brief was already set, so it stands without your {', '.join(terms)}. "
-                "To change it, put this session's handle in continues."
+                "To change it, put this handle in continues; for a new task, leave session out."
             )
         return session
 
@@ -150,7 +150,8 @@ class Reason(Tool[ReasonCall]):
 
 
 def _is_for(session: Session, task: str) -> bool:
-    return same(session.title) == same(task)
+    """Models reword the task as they repeat it, so a handle wins until its session is finished."""
+    return not session.finished or same(session.title) == same(task)
 
 
 def _amend(brief: Brief, call: ReasonCall) -> Brief:

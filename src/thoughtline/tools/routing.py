@@ -15,7 +15,7 @@ def route(turn: Turn, latest: Session | None, step: Step) -> Session | None:
     if label is None:
         return None if state.finished and not _builds_on(latest, step) else latest
     if label == 1:
-        return latest if _builds_on(latest, step) else prepared(turn)
+        return latest if _builds_on(latest, step) else turn.prepared()
     if label == NEXT or (
         state.label == label - 1 and state.total == step.total and not state.finished
     ):
@@ -26,14 +26,6 @@ def route(turn: Turn, latest: Session | None, step: Step) -> Session | None:
         if session._state.total == step.total:
             return session
     return waiting[0] if waiting else latest
-
-
-def prepared(turn: Turn) -> Session | None:
-    """The latest session that the program started and nothing has been written to."""
-    for session in turn.unfinished():
-        if not session._state.thoughts:
-            return session
-    return None
 
 
 def _builds_on(session: Session, step: Step) -> bool:

@@ -72,7 +72,7 @@ class SequentialThinking(Tool[SequentialThinkingCall]):
     }
     remedies: ClassVar[Mapping[str, str]] = {
         **Tool.remedies,
-        "max_thoughts": "Answer with nextThoughtNeeded false, or restart at thoughtNumber 1.",
+        "max_thoughts": "To go on, restart at thoughtNumber 1.",
     }
 
     def step(self, call: SequentialThinkingCall) -> Step:

@@ -66,8 +66,7 @@ class ThinkDeep(Tool[ThinkDeepCall]):
     abilities = ("revise", "propose", "estimate")
     output: ClassVar[Mapping[str, str]] = replies.OUTPUT
     remedies: ClassVar[Mapping[str, str]] = {
-        "max_thoughts": "Conclude with next_step_required false, or start again at step_number 1 "
-        "with no continuation_id.",
+        "max_thoughts": "To go on, restart at step_number 1 with no continuation_id.",
         "max_revisions": "Send it without backtrack_from_step.",
     }
     _failed = "thinkdeep_failed"
@@ -147,9 +146,9 @@ class ThinkDeep(Tool[ThinkDeepCall]):
             return self._awaiting_review(self._expert, call, reply)
         return reply
 
-    def _take_turn(self, turn: Turn, job: Job[ThinkDeepCall]) -> tuple[Reply, Listener | None]:
+    def _take_turn(self, turn: Turn, job: Job[ThinkDeepCall]) -> Reply:
         call, step, content, slips, conversation, call_id = job
-        token, listener = call.continuation_id, None
+        token = call.continuation_id
         # A model that asks again for a review makes a new call, with a new id.
         found = self._locate(turn, call) if step.final or (token and call_id) else None
         if found and step.final and (number := turn.last_call(found, content)):
@@ -158,13 +157,13 @@ class ThinkDeep(Tool[ThinkDeepCall]):
             if call_id and found and _names(turn, call, found):
                 # The content leaves the token out, so this tells two investigations' calls apart.
                 job = (call, step, content, slips, conversation, f"{found.id} {call_id}")
-            reply, listener = Tool._take_turn(self, turn, job)
+            reply = Tool._take_turn(self, turn, job)
         if reply.repeated and token:
             if resumed := turn.resume(token):
                 turn.attach(resumed)
             else:
                 replies.add_notice(reply.data, _UNKNOWN_ID)
-        return reply, listener
+        return reply
 
     def _locate(self, turn: Turn, call: ThinkDeepCall) -> Session | None:
         resumed = turn.resume(call.continuation_id) if call.continuation_id else None
