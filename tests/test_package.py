@@ -86,6 +86,11 @@ class TestTheTestKit:
             with pytest.raises(AssertionError, match="Expected"):
                 type("Suite", (suite,), faulty)().check_all()
 
+    def test_a_suite_without_its_hook_fails(self):
+        for suite in (testing.SerializerContract, testing.StoreContract):
+            with pytest.raises(NotImplementedError, match="Define make_"):
+                suite().check_all()
+
     def test_a_scripted_expert_plays_its_script(self):
         expert = testing.ScriptedExpert(TimeoutError(), "Agreed.")
         with pytest.raises(TimeoutError):

@@ -1,6 +1,7 @@
 """The typed facts that a thought can carry: pass them to any verb as `notes=`."""
 
 from thoughtline.core.notes import (
+    Aspect,
     Assumption,
     Background,
     Check,
@@ -16,16 +17,20 @@ from thoughtline.core.notes import (
     NeedsMore,
     NextAction,
     Note,
+    Opinion,
+    Outcome,
     Proposal,
     Repair,
     Review,
     Risk,
+    Severity,
     Symbol,
     Task,
     Verdict,
 )
 
 __all__ = [
+    "Aspect",
     "Assumption",
     "Background",
     "Check",
@@ -41,10 +46,13 @@ __all__ = [
     "NeedsMore",
     "NextAction",
     "Note",
+    "Opinion",
+    "Outcome",
     "Proposal",
     "Repair",
     "Review",
     "Risk",
+    "Severity",
     "Symbol",
     "Task",
     "Verdict",

@@ -208,3 +208,25 @@ def test_the_manuals_commands_run_and_print_what_it_says(run, home):
         words, _, redirected = command.partition(" > ")
         status, out, _ = run(*shlex.split(words))
         assert (status, masked("" if redirected else out)) == (0, masked(expected)), command
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["replay", "kept.db"],
+        ["show", "kept.db"],
+        ["export", "last", "--store", "kept.db", "-f", "json", "-o", "kept.db"],
+    ],
+)
+def test_a_store_is_never_taken_for_a_file(run, argv):
+    run("replay", EXAMPLE, "--store", "kept.db")
+    status, _, err = run(*argv)
+    assert (status, err.count("\n"), "kept.db is a database" in err) == (1, 1, True)
+    assert len(listed(run, "--store", "kept.db")) == 1
+
+
+def test_list_can_keep_to_one_conversation(run):
+    with SqliteStore("kept.db") as store:
+        ids = [store.create("Task", conversation=name).id for name in "ab"]
+    assert listed(run, "--store", "kept.db", "--conversation", "a") == ids[:1]
+    assert "'c'" in run("list", "--store", "kept.db", "--conversation", "c").err

@@ -66,6 +66,7 @@ class TestSqlite:
             (path.parent, "not_a_store"),
             (path / "below.db", "store_failed"),
             (":memory:", "no_store"),
+            (f"sqlite:///{path}", "no_store"),
         ):
             with refusal(code):
                 SqliteStore(place)

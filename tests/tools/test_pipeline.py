@@ -130,6 +130,8 @@ def test_a_programmers_mistake_raises():
         (lambda: tool.sessions(None), "invalid_value"),
         (lambda: tool.start(conversation=None), "invalid_value"),
         (lambda: SequentialThinking(store="file.db"), "invalid_value"),
+        (lambda: SequentialThinking(store=MemoryStore), "invalid_value"),
+        (lambda: SequentialThinking(clock=FixedClock), "invalid_value"),
         (lambda: SequentialThinking(limits=5), "invalid_value"),
     ):
         with refusal(code):

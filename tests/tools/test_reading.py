@@ -127,7 +127,7 @@ REPAIRED = {
     ),
     "unknown hypothesis": (
         step(3, hypothesis_id="hyp_009"),
-        "Use ['hyp_001']",
+        "Use one of hyp_001.",
         {"hypothesis": None},
     ),
     "own hypothesis id": (
@@ -140,7 +140,7 @@ REPAIRED = {
         "tests hyp_001",
         {"hypothesis": "hyp_001"},
     ),
-    "verdict on nothing": (step(3, verdict="refutes"), "with a hypothesis id", {"kind": "regular"}),
+    "verdict on nothing": (step(3, verdict="refutes"), "needs a hypothesis", {"kind": "regular"}),
     "unknown key": (step(3, mood="calm"), "'mood' was left out. The keys are thought,", {}),
     "percent": (step(3, confidence=85), "from 0 to 1", {"confidence": None}),
     "nan": (step(3, confidence=float("nan")), "from 0 to 1", {"confidence": None}),

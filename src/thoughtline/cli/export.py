@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from thoughtline import views
-from thoughtline.cli.finding import add_session_argument, find_session
+from thoughtline.cli.finding import add_session_argument, find_session, refuse_a_database
 from thoughtline.core.errors import InputError
 from thoughtline.core.session import Session
 from thoughtline.planning import handoff
@@ -33,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, location: str) -> int:
     output = None if args.output in (None, "-") else Path(args.output).expanduser()
+    if output:
+        refuse_a_database(output, "Export to another file.")
     name = args.format or (_format_of(output) if output else "markdown")
     session = find_session(args.session, location)
     if name in _VIEWS:

@@ -8,6 +8,9 @@ from thoughtline.core.session import Session
 from thoughtline.serializers.files import BY_SUFFIX, load
 from thoughtline.stores import Store, open_store
 
+READ_A_STORE = "To read a store, use 'thoughtline list --store'."
+_SQLITE = b"SQLite format 3\0"
+
 
 def add_session_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("session", help="the start of an id, 'last', or a saved session's file")
@@ -21,6 +24,13 @@ def existing_store(location: str) -> Store:
             raise
         remedy = "Name another with --store, or fill it with 'thoughtline mcp' or 'replay --store'."
         raise StoreError(error.code, error.problem, remedy) from error
+
+
+def refuse_a_database(path: Path, remedy: str) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(_SQLITE)) == _SQLITE:
+                raise InputError("invalid_value", f"{path} is a database.", remedy)
 
 
 def find_session(name: str, location: str) -> Session:
@@ -45,6 +55,7 @@ def find_session(name: str, location: str) -> Session:
 
 
 def _load(path: str) -> Session:
+    refuse_a_database(Path(path), READ_A_STORE)
     try:
         return load(path)
     except FormatError as error:

@@ -25,26 +25,31 @@ _SHORTEST_TITLE = 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", nargs="*", help="only sessions that hold this text, in any case")
     parser.add_argument("-n", "--limit", type=int, default=50, help="at most this many (50)")
+    parser.add_argument("--conversation", metavar="NAME", help="only this one's sessions")
     parser.add_argument("--json", action="store_true", help="print a JSON array")
 
 
 def run(args: argparse.Namespace, location: str) -> int:
     limit, text = v.counter("--limit", args.limit), " ".join(args.text)
     with existing_store(location) as store, Progress() as progress:
-        found = list(islice(_matches(store, text.casefold(), progress), limit))
+        found = list(islice(_matches(store, args.conversation, text.casefold(), progress), limit))
     if args.json:
         shown = attrs.filters.exclude("position")
         print(json.dumps([attrs.asdict(summary, filter=shown) for summary in found], indent=2))
     elif found:
         _print_table(found)
+    elif args.conversation:
+        complain(f"No session in conversation {args.conversation!r} matches.")
     else:
         complain(f"No session holds {text!r}." if text else "The store is empty.")
     return 0
 
 
-def _matches(store: Store, text: str, progress: Progress) -> Iterator[Summary]:
+def _matches(
+    store: Store, conversation: str | None, text: str, progress: Progress
+) -> Iterator[Summary]:
     after, searched = None, 0
-    while page := store.list(limit=_PAGE, after=after):
+    while page := store.list(conversation=conversation, limit=_PAGE, after=after):
         after = page[-1]
         for summary in page:
             searched += 1

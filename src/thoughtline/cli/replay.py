@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
+from thoughtline.cli.finding import READ_A_STORE, refuse_a_database
 from thoughtline.cli.replaying import Replay
 from thoughtline.cli.terminal import Progress, complain, print_session
 from thoughtline.core.errors import InputError
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, location: str) -> int:
     piped = args.file == "-"
+    refuse_a_database(Path(args.file), READ_A_STORE)
     with nullcontext(sys.stdin.buffer) if piped else Path(args.file).open("rb") as stream:
         size = 0 if piped else os.fstat(stream.fileno()).st_size
         sessions, clean = _replay(stream, "standard input" if piped else args.file, size)

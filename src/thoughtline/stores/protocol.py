@@ -194,7 +194,7 @@ def unknown_session(id: object) -> StoreError:
     return StoreError(
         "unknown_session",
         f"The store has no session {repr(id[:80]) if isinstance(id, str) else preview(id)}.",
-        "It may have been deleted: list the store to see what it holds.",
+        "Give its whole id: list the store to see what it holds.",
     )
 
 

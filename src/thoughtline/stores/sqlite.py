@@ -42,9 +42,9 @@ class SqliteStore(SqlStore):
         clock: Clock = time.time,
         ids: Ids = random_id,
     ) -> None:
-        if os.fspath(path) in ("", ":memory:"):
+        if os.fspath(path) in ("", ":memory:") or "://" in os.fspath(path):
             raise StoreError(
-                "no_store", "A SqliteStore needs a file.", "Give a path, or use MemoryStore."
+                "no_store", "A SqliteStore needs a file.", "Give a path, or use open_store."
             )
         self.path = Path(path).expanduser().absolute()
         # Apart, so that a read never queues behind a write that is waiting for another process.

@@ -1,17 +1,17 @@
 """The plumbing that contract suites share, and the suite for serializers."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from thoughtline.core.errors import ReasoningError
 from thoughtline.core.limits import Limits
 from thoughtline.core.session import Session
-from thoughtline.serializers import Serializer
+from thoughtline.serializers import Serializer, to_data
 from thoughtline.testing.samples import sample_sessions
 
 
-class Contract(ABC):  # noqa: B024 - each suite adds its own abstract method
+# Not an ABC: pytest passes over an abstract class in silence, so a misspelled hook would pass.
+class Contract:
     """Subclass under a name that your test runner collects, or call `check_all`."""
 
     def check_all(self) -> None:
@@ -24,6 +24,12 @@ class Contract(ABC):  # noqa: B024 - each suite adds its own abstract method
 def expect(found: object, expected: object) -> None:
     # Not `assert`, which `python -O` removes.
     if found != expected:
+        if isinstance(found, Session) and isinstance(expected, Session):
+            expect(to_data(found)["session"], to_data(expected)["session"])
+            for pair in zip(
+                to_data(found)["thoughts"], to_data(expected)["thoughts"], strict=False
+            ):
+                expect(*pair)
         raise AssertionError(f"Expected {expected!r}, found {found!r}.")
 
 
@@ -33,6 +39,8 @@ def refused(code: str | None = None) -> Iterator[None]:
         yield
     except ReasoningError as error:
         expect(error.code, code or error.code)
+    except Exception as error:
+        raise AssertionError(f"Expected a ReasoningError, found {error!r}.") from error
     else:
         raise AssertionError(f"Expected a ReasoningError ({code or 'any code'}), found none.")
 
@@ -40,9 +48,9 @@ def refused(code: str | None = None) -> Iterator[None]:
 class SerializerContract(Contract):
     """What every `Serializer` must do."""
 
-    @abstractmethod
     def make_serializer(self) -> Serializer:
         """The serializer to test."""
+        raise NotImplementedError("Define make_serializer in your subclass.")
 
     def test_every_field_and_any_text_comes_back(self) -> None:
         serializer = self.make_serializer()

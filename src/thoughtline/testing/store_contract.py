@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import pickle
-from abc import abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
@@ -40,9 +39,9 @@ def _counts(store: Store, conversation: str = "c") -> list[int]:
 class StoreContract(Contract):
     """What every `Store` must do."""
 
-    @abstractmethod
     def make_store(self) -> Store:
         """A new, empty store. The suite closes it."""
+        raise NotImplementedError("Define make_store in your subclass.")
 
     def test_a_created_session_opens_with_its_thoughts(self) -> None:
         with self.make_store() as store:

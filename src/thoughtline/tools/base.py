@@ -62,7 +62,7 @@ class BaseTool(ABC, Generic[P]):
         for attribute in ("name", "description", "parameters"):
             if not hasattr(self, attribute):
                 raise TypeError(f"{type(self).__name__} must set `{attribute}`.")
-        if not hasattr(store, "transact"):
+        if isinstance(store, type) or not hasattr(store, "transact"):
             raise invalid("store", "a Store, such as open_store(path) returns", store)
         self.store = store
         self._reader = reader_for(cast(type, self.parameters))
@@ -93,8 +93,8 @@ class BaseTool(ABC, Generic[P]):
         work = partial(BaseTool.call, self, arguments, conversation=conversation, call_id=call_id)
         return await self.store.in_order(v.short_text("conversation", conversation), work)
 
-    def definition(self, provider: Provider, *, strict: bool = False) -> dict[str, Any]:
-        """The entry for this tool in a provider's list of tools."""
+    def definition(self, provider: Provider, *, strict: bool = False) -> Any:
+        """The entry for a provider's list of tools: a dict, typed so that every SDK takes it."""
         return define(
             provider,
             self.name,

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 
-from thoughtline.core.notes import Outcome, Proposal
+from thoughtline.core.notes import Outcome
 from thoughtline.core.session import Session
 from thoughtline.core.values import MAIN, Kind, Mode, Thought
 from thoughtline.planning.loose_ends import average_confidence, guidance
@@ -91,7 +91,6 @@ class DeepReasoning(Tool[DeepReasoningCall]):
     }
 
     def step(self, call: DeepReasoningCall) -> Step:
-        statement = call.hypothesis_statement
         return Step(
             call.thought,
             call.thought_number,
@@ -105,7 +104,7 @@ class DeepReasoning(Tool[DeepReasoningCall]):
             call.thought_type,
             call.reasoning_mode,
             call.confidence,
-            Proposal(statement) if statement else None,
+            call.hypothesis_statement,
             call.hypothesis_id,
             call.verdict,
             call.keep_branches,

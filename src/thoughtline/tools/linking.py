@@ -7,6 +7,7 @@ from itertools import count, islice
 import attrs
 
 from thoughtline.core import rules
+from thoughtline.core import validation as v
 from thoughtline.core.errors import preview
 from thoughtline.core.notes import (
     LINKED,
@@ -23,16 +24,19 @@ from thoughtline.core.session import same
 from thoughtline.core.state import State
 from thoughtline.core.values import MAIN, REGULAR, Kind, Thought
 from thoughtline.tools.base import abridge
+from thoughtline.tools.parameters import describe
 from thoughtline.tools.step import NEXT, Step
 
 _CONCLUSION, _REVISION, _HYPOTHESIS = Kind.CONCLUSION, Kind.REVISION, Kind.HYPOTHESIS
+_IDS_SHOWN = 6
 _TESTS = (Kind.VERIFICATION, Kind.EVIDENCE)
 _HYPOTHESIS_ID = re.compile(r"(?:hyp(?:othesis)?|h)?[ _-]?([0-9]{1,9})", re.IGNORECASE)
 
 
 def draft(state: State, step: Step, time: float, repairs: list[str]) -> Thought:
     """The thought that `step` asks for, not yet checked."""
-    label, total, kind = step.number, step.total, step.kind
+    label, total = step.number, step.total
+    kind = None if step.kind is None else v.member("kind", step.kind, Kind)
     if label == NEXT:
         label = state.next_label
     branch = origin = revises = hypothesis = None
@@ -113,7 +117,7 @@ def _unused_name(state: State) -> str:
 
 
 def _revision(state: State, step: Step, branch: str | None, repairs: list[str]) -> int | None:
-    if step.is_revision is False and step.kind is not _REVISION:
+    if step.is_revision is False and step.kind != _REVISION:
         return None
     if not step.revises:
         repairs.append("The revision names no thought, so it was recorded as a new one.")
@@ -129,11 +133,13 @@ def _claims(
     if id and (match := _HYPOTHESIS_ID.fullmatch(id)):
         id = f"hyp_{int(match[1]):03}"
     case = state.cases.get(id or "")
-    proposal = step.proposal or (Proposal() if step.kind is _HYPOTHESIS and not case else None)
+    proposal = Proposal(step.proposal) if isinstance(step.proposal, str) else step.proposal
+    if proposal is None and step.kind == _HYPOTHESIS and not case:
+        proposal = Proposal()
     if case and proposal and proposal.statement:
         # Models restate the hypothesis that they are testing, and not always word for word.
         withdrawn = case.withdrawn or (revises and state.latest_version(revises) == case.thought)
-        if withdrawn and step.verdict is not Outcome.REFUTES:
+        if withdrawn and step.verdict != Outcome.REFUTES:
             case = id = None  # That one is withdrawn, so this proposes it afresh.
         elif same(proposal.statement) == same(case.statement):
             proposal = None
@@ -146,17 +152,16 @@ def _claims(
         if new_id:
             repairs.append(f"Ids are issued for you: this hypothesis is {new_id}.")
         else:
-            known = preview(list(islice(reversed(state.cases), 7)))
-            repairs.append(
-                f"There is no hypothesis {preview(id)}, so it was left out. Use {known}."
-            )
+            known = ", ".join(islice(reversed(state.cases), _IDS_SHOWN))
+            advice = f"Use one of {known}." if known else "Propose one first."
+            repairs.append(f"There is no hypothesis {describe(step.hypothesis)}. {advice}")
     notes: list[Note] = [proposal] if proposal else []
     if step.verdict and subject and (case or not id or id == new_id):
         notes.append(Verdict(subject, step.verdict))
-        if case and case.withdrawn and step.verdict is Outcome.SUPPORTS:
+        if case and case.withdrawn and step.verdict == Outcome.SUPPORTS:
             repairs.append(f"{case.id} was revised, so it can't be verified: propose it again.")
     elif step.verdict:
-        repairs.append(f"The verdict '{step.verdict}' was left out: send it with a hypothesis id.")
+        repairs.append(f"The verdict '{step.verdict}' was left out: it needs a hypothesis' id.")
     elif case and step.kind in _TESTS and not step.evidence:
         notes.append(Evidence(hypothesis=case.id))
     if not subject and any(evidence.supports is not None for evidence in step.evidence):

@@ -66,10 +66,15 @@ class Tool(BaseTool[P]):
             self.limits = limits
         if not isinstance(self.limits, Limits):
             raise invalid("limits", "a Limits", self.limits)
-        self._abilities = tuple(v.member("abilities", each, Ability) for each in self.abilities)
+        self._abilities = tuple(
+            v.member("abilities", each, Ability) for each in v.items("abilities", self.abilities)
+        )
         self._strict = strict
         self._on_thought = checked_listener(on_thought)
         self._clock, self._ids = clock or store.clock, ids or store.ids
+        for name, source in (("clock", self._clock), ("ids", self._ids)):
+            if isinstance(source, type) or not callable(source):
+                raise invalid(name, "a function, or an instance that can be called", source)
 
     @abstractmethod
     def step(self, call: P) -> Step:
@@ -77,7 +82,10 @@ class Tool(BaseTool[P]):
 
     def reply(self, session: Session, thought: Thought) -> dict[str, Any]:
         """What to tell the model. It must depend on these two alone, as retries run it again."""
-        return {"thought_number": thought.ref, "finished": thought.final}
+        data: dict[str, Any] = {"thought_number": thought.ref, "finished": thought.final}
+        if thought.hypothesis:
+            data["hypothesis_id"] = thought.hypothesis
+        return data
 
     def start(self, task: str | Brief | None = None, *, conversation: str) -> Session:
         """Prepare the session that the model's next first thought goes to."""

@@ -16,7 +16,6 @@ from thoughtline.core.notes import (
     NextAction,
     Note,
     Outcome,
-    Proposal,
     Risk,
     Task,
 )
@@ -114,7 +113,7 @@ class ReasonCall:
             origin=self.branch_from,
             branch=self.branch,
             confidence=self.confidence,
-            proposal=Proposal(self.hypothesis) if self.hypothesis else None,
+            proposal=self.hypothesis,
             hypothesis=self.hypothesis_id,
             verdict=self.verdict,
             keep=self.keep_branches,

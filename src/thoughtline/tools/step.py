@@ -32,12 +32,12 @@ class Step:
     origin: int | None = None
     branch: str | None = None
     needs_more: bool = False
-    kind: Kind | None = None
-    mode: Mode | None = None
+    kind: Kind | str | None = None
+    mode: Mode | str | None = None
     confidence: float | None = None
-    proposal: Proposal | None = None
+    proposal: Proposal | str | None = None
     hypothesis: str | None = None
-    verdict: Outcome | None = None
+    verdict: Outcome | str | None = None
     keep: Sequence[str] = ()
     discard: Sequence[str] = ()
     cites: Sequence[int] = ()
