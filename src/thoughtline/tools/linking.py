@@ -1,10 +1,7 @@
 """From a model's labels and names to links that exist. What leads nowhere is repaired."""
 
-import re
 from bisect import bisect_left
-from itertools import count, islice
-
-import attrs
+from itertools import count
 
 from thoughtline.core import rules
 from thoughtline.core import validation as v
@@ -15,22 +12,23 @@ from thoughtline.core.notes import (
     Evidence,
     NeedsMore,
     Note,
-    Outcome,
     Proposal,
     Repair,
     Verdict,
 )
-from thoughtline.core.session import same
 from thoughtline.core.state import State
 from thoughtline.core.values import MAIN, REGULAR, Kind, Thought
 from thoughtline.tools.base import abridge
-from thoughtline.tools.parameters import describe
+from thoughtline.tools.claims import claims
 from thoughtline.tools.step import NEXT, Step
 
 _CONCLUSION, _REVISION, _HYPOTHESIS = Kind.CONCLUSION, Kind.REVISION, Kind.HYPOTHESIS
-_IDS_SHOWN = 6
-_TESTS = (Kind.VERIFICATION, Kind.EVIDENCE)
-_HYPOTHESIS_ID = re.compile(r"(?:hyp(?:othesis)?|h)?[ _-]?([0-9]{1,9})", re.IGNORECASE)
+_KINDS = (
+    (Closure, Kind.CONSOLIDATION),
+    (Verdict, Kind.VERIFICATION),
+    (Proposal, _HYPOTHESIS),
+    (Evidence, Kind.EVIDENCE),
+)
 
 
 def draft(state: State, step: Step, time: float, repairs: list[str]) -> Thought:
@@ -50,8 +48,8 @@ def draft(state: State, step: Step, time: float, repairs: list[str]) -> Thought:
         found = (_find(state, cited, branch, "cite", repairs) for cited in step.cites)
         cites = tuple(filter(None, found))
     if step.proposal or step.hypothesis or step.verdict or step.evidence or kind is _HYPOTHESIS:
-        hypothesis, claims = _claims(state, step, revises, repairs)
-        notes += claims
+        hypothesis, about_it = claims(state, step, revises, repairs)
+        notes += about_it
     if step.keep or step.discard:
         closures = _closures(state, step, repairs)
         home = branch or (revises and state.thoughts[state.latest_version(revises) - 1].branch)
@@ -125,51 +123,6 @@ def _revision(state: State, step: Step, branch: str | None, repairs: list[str]) 
     return _find(state, step.revises, branch, "revise", repairs)
 
 
-def _claims(
-    state: State, step: Step, revises: int | None, repairs: list[str]
-) -> tuple[str | None, tuple[Note, ...]]:
-    """The hypothesis that the step is about, and its proposal, evidence and verdict."""
-    id = step.hypothesis
-    if id and (match := _HYPOTHESIS_ID.fullmatch(id)):
-        id = f"hyp_{int(match[1]):03}"
-    case = state.cases.get(id or "")
-    proposal = Proposal(step.proposal) if isinstance(step.proposal, str) else step.proposal
-    if proposal is None and step.kind == _HYPOTHESIS and not case:
-        proposal = Proposal()
-    if case and proposal and proposal.statement:
-        # Models restate the hypothesis that they are testing, and not always word for word.
-        withdrawn = case.withdrawn or (revises and state.latest_version(revises) == case.thought)
-        if withdrawn and step.verdict != Outcome.REFUTES:
-            case = id = None  # That one is withdrawn, so this proposes it afresh.
-        elif same(proposal.statement) == same(case.statement):
-            proposal = None
-        elif step.kind in _TESTS:
-            repairs.append(f"This tests {case.id}, so its statement stands. Propose separately.")
-            proposal = None
-    new_id = state.next_hypothesis if proposal else None
-    subject = case.id if case else new_id
-    if id and id != subject:
-        if new_id:
-            repairs.append(f"Ids are issued for you: this hypothesis is {new_id}.")
-        else:
-            known = ", ".join(islice(reversed(state.cases), _IDS_SHOWN))
-            advice = f"Use one of {known}." if known else "Propose one first."
-            repairs.append(f"There is no hypothesis {describe(step.hypothesis)}. {advice}")
-    notes: list[Note] = [proposal] if proposal else []
-    if step.verdict and subject and (case or not id or id == new_id):
-        notes.append(Verdict(subject, step.verdict))
-        if case and case.withdrawn and step.verdict == Outcome.SUPPORTS:
-            repairs.append(f"{case.id} was revised, so it can't be verified: propose it again.")
-    elif step.verdict:
-        repairs.append(f"The verdict '{step.verdict}' was left out: it needs a hypothesis' id.")
-    elif case and step.kind in _TESTS and not step.evidence:
-        notes.append(Evidence(hypothesis=case.id))
-    if not subject and any(evidence.supports is not None for evidence in step.evidence):
-        repairs.append("The evidence counts for no hypothesis: send it with a hypothesis id.")
-    notes += [attrs.evolve(evidence, hypothesis=subject) for evidence in step.evidence]
-    return subject, tuple(notes)
-
-
 def _closures(state: State, step: Step, repairs: list[str]) -> tuple[Closure, ...]:
     keep, discard = set(step.keep), set(step.discard)
     closures = []
@@ -196,11 +149,3 @@ def _kind(
         return Kind.BRANCH
     present = set(map(type, notes))
     return next((kind for note, kind in _KINDS if note in present), None)
-
-
-_KINDS = (
-    (Closure, Kind.CONSOLIDATION),
-    (Verdict, Kind.VERIFICATION),
-    (Proposal, _HYPOTHESIS),
-    (Evidence, Kind.EVIDENCE),
-)
