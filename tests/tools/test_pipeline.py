@@ -1,12 +1,13 @@
 import asyncio
 from enum import Enum
-from typing import Literal
+from typing import Annotated, Literal
 
 import attrs
 import pytest
 from helpers import in_threads, refusal, send, step
 
 from thoughtline import Brief, InputError, Limits
+from thoughtline.notes import Closure, Gap, NeedsMore, Proposal
 from thoughtline.serializers import JsonSerializer
 from thoughtline.stores import MemoryStore
 from thoughtline.testing import FixedClock, SequentialIds
@@ -101,8 +102,8 @@ def test_a_retry_gets_its_first_answer_notice_and_all():
 def test_a_listener_hears_each_new_thought_once(store):
     heard = []
     tool = SequentialThinking(store=store, on_thought=heard.append)
-    thought = send(tool, step(1), step(0), step(1)).thought
-    assert heard == [thought]
+    first, second = send(tool, step(1), step(0), step(1)), send(tool, step(2))
+    assert heard == [first.thought, second.thought]
 
 
 def test_the_clock_and_ids_can_be_given():
@@ -342,3 +343,61 @@ class TestYourOwnTool:
     def test_a_missing_declaration_is_named(self):
         with pytest.raises(TypeError, match="Bare must set `name`"):
             type("Bare", (Tool,), {"step": None})()
+
+
+def test_every_session_is_listed_and_knows_where_it_came_from():
+    tool = SequentialThinking()
+    send(tool, *(step(1, total) for total in range(1, 61)))
+    sessions = tool.sessions("c")
+    assert [session.estimate for session in sessions] == list(range(1, 61))
+    assert (sessions[0].header.conversation, sessions[0].header.tool) == ("c", "sequentialthinking")
+
+
+def test_acall_passes_the_call_id(store):
+    tool = SequentialThinking(store=store)
+    first = tool.call(step(1), conversation="c", call_id="x")
+    send(tool, step(2))
+    assert asyncio.run(tool.acall(step(1), conversation="c", call_id="x")).thought == first.thought
+
+
+def test_a_missing_number_follows_the_last_label_in_the_latest_session():
+    reply = send(SequentialThinking(), step(1), step(1, 5), step(7), step(None))
+    assert (reply.thought.number, reply.thought.label) == (3, 8)
+
+
+def test_every_part_of_a_step_is_kept_together():
+    @attrs.frozen
+    class Call:
+        paths: tuple[Annotated[str, "A path."], ...]
+        link: "Link | None" = param("Where to.", default=None)
+
+    class Everything(TriageTool):
+        parameters = Call
+
+        def step(self, call):
+            self.seen = call
+            return Step(
+                "T.",
+                total=9,
+                needs_more=True,
+                notes=[Gap("G")],
+                proposal="P.",
+                kind="evidence",
+                keep=call.paths[1:],
+                branch=call.paths[0],
+            )
+
+    tool = Everything()
+    send(tool, {"paths": "[id].tsx", "link": ' {"url": "a"}', 7: 1})
+    assert tool.seen == Call(("[id].tsx",), Link("a"))
+    reply = send(tool, {"paths": ["b", "[id].tsx"]})
+    assert reply.thought.notes == (Gap("G"), Proposal("P."), Closure("[id].tsx", True), NeedsMore())
+    assert (reply.thought.total, reply.thought.kind, reply.data["hypothesis_id"]) == (
+        9,
+        "evidence",
+        "hyp_002",
+    )
+    assert (
+        tool.definition("gemini")["parameters_json_schema"]["properties"]["link"]["description"]
+        == "Where to."
+    )

@@ -28,6 +28,7 @@ QUIET = {
     ),
     "spellings that agree": (step(3, thought_number="3", total_thoughts=None), {"label": 3}),
     "number as text": (step(" 3 ", "4.0"), {"label": 3, "total": 4}),
+    "large float": (step(3, 1e9), {"total": 10**9}),
     "number as float": (step(3.0), {"label": 3}),
     "flag as text": (step(3, nextThoughtNeeded=" False"), {"final": True, "kind": "conclusion"}),
     "true as text": (step(3, nextThoughtNeeded="TRUE"), {"final": False, "kind": "regular"}),
@@ -143,6 +144,7 @@ REPAIRED = {
     "verdict on nothing": (step(3, verdict="refutes"), "needs a hypothesis", {"kind": "regular"}),
     "unknown key": (step(3, mood="calm"), "'mood' was left out. The keys are thought,", {}),
     "percent": (step(3, confidence=85), "from 0 to 1", {"confidence": None}),
+    "just over": (step(3, confidence=1.5), "from 0 to 1", {"confidence": None}),
     "nan": (step(3, confidence=float("nan")), "from 0 to 1", {"confidence": None}),
     "word": (step(3, confidence="confident"), "from 0 to 1", {"confidence": None}),
     "flag as confidence": (step(3, confidence=True), "from 0 to 1", {"confidence": None}),
@@ -175,6 +177,7 @@ REFUSED = {
     "long text": (step(3, text="x" * 100_001), "too_large", "100,000"),
     "long name": (step(3, branchId="x" * 1001), "too_large", "1,000"),
     "long list": (step(3, keep_branches=["a"] * 10_001), "too_large", "10,000 items"),
+    "long inner lists": (step(3, keep_branches=[{"a": [1] * 10_001}]), "too_large", "items"),
     "many keys": (dict.fromkeys(map(str, range(10_001))), "too_large", "10,000 keys"),
     "word counter": (step("three"), "invalid_value", "got 'three'. Send a whole number from 1"),
     "fraction counter": (step(2.9), "invalid_value", "thought_number"),
@@ -323,3 +326,18 @@ def test_any_call_gets_a_reply_that_is_json(kind, data):
             assert json.loads(reply.text.encode()) == reply.data
         recorded += not (reply.is_error or reply.repeated)
     assert sum(session.count for session in tool.sessions("c")) == recorded
+
+
+def test_a_verdict_never_goes_to_a_hypothesis_that_was_not_named():
+    tool, reply = after_two(
+        step(3, hypothesis_id="dns", hypothesis_statement="B.", verdict="refutes")
+    )
+    assert "'refutes' was left out" in reply.data["notice"]
+    assert [h.status for h in tool.sessions("c")[0].hypotheses.values()] == ["proposed"] * 2
+
+
+def test_revising_another_thought_does_not_withdraw_a_restated_hypothesis():
+    _, reply = after_two(
+        step(3, revisesThought=2, hypothesis_id="hyp_001", hypothesis_statement="A claim.")
+    )
+    assert (reply.thought.hypothesis, reply.data["hypotheses"]) == ("hyp_001", ["hyp_001"])
