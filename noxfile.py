@@ -69,8 +69,9 @@ def lowest(session):
     run_tests(session)
     # The frameworks need newer versions of what we require, so those floors are tested apart.
     session.install(*required)
-    core = ["core", "planning", "serializers", "stores", "tools/test_reading.py"]
-    session.run("pytest", "-q", *(f"tests/{part}" for part in core))
+    core = ["core", "planning", "serializers", "stores", "version_1", "tools/test_pipeline.py"]
+    only_ours = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_timeout"}
+    session.run("pytest", "-q", *(f"tests/{part}" for part in core), env=only_ours)
 
 
 @nox.session

@@ -24,7 +24,7 @@ def test_the_metrics_agree_with_scikit_learn(pairs):
     assert result.auroc == pytest.approx(roc_auc_score(outcomes, scores))
     assert result.brier == pytest.approx(brier_score_loss(outcomes, scores))
 
-    accuracies, mean_scores = calibration_curve(outcomes, scores, n_bins=10)
+    accuracies, mean_scores = calibration_curve(outcomes, scores, n_bins=10, strategy="uniform")
     assert [row.accuracy for row in result.reliability] == pytest.approx(accuracies)
     assert [row.mean_score for row in result.reliability] == pytest.approx(mean_scores)
     shares = [row.count / len(pairs) for row in result.reliability]

@@ -69,8 +69,14 @@ def serve_stdio(*tools: BaseTool[Any], conversation: str | None = None) -> None:
         await _let_others_run()
 
     async def serve() -> None:
-        async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        try:
+            async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        except ExceptionGroup:
+            # Ctrl-C closes the SDK's streams under its own reader, which then fails.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
+            raise
 
     asyncio.run(serve())
 
