@@ -33,5 +33,6 @@ def for_terminal(text: str) -> str:
 
 def for_markdown(text: str) -> str:
     """`text` as one line of Markdown that shows it as written, with `<br>` for its line ends."""
-    escaped = _MARKUP.sub(r"\\\g<0>", for_terminal(text).strip())
-    return _BLOCK_START.sub(r"\1\\", escaped).replace("\n", "<br>")
+    line = _MARKUP.sub(lambda m: f"\\{m[0]}", for_terminal(text).strip()).replace("\n", "<br>")
+    start = _BLOCK_START.match(line)
+    return f"{start[0]}\\{line[start.end() :]}" if start else line

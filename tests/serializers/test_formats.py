@@ -187,6 +187,14 @@ def test_files_read_the_same_however_they_were_saved(tmp_path, suffix, resave):
         assert load(path) == session
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_deepest_metadata_comes_back(tmp_path, suffix):
+    session = Session()
+    session.think("Deep.", metadata={"a": json.loads("[" * 31 + "]" * 31)})
+    save(session, tmp_path / f"deep{suffix}")
+    assert load(tmp_path / f"deep{suffix}") == session
+
+
 def test_indentation_and_key_order_do_not_matter():
     data = to_data(FULL)
     assert JsonSerializer().loads(json.dumps(data, indent=4, sort_keys=True)) == FULL

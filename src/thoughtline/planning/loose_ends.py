@@ -42,8 +42,7 @@ def _untested(state: State, id: str) -> Hit:
 
 
 def _low_averages(state: State) -> tuple[float, ...]:
-    average = average_confidence(state)
-    return (average,) if average < _LOW else ()
+    return (average,) if state.stated and (average := average_confidence(state)) < _LOW else ()
 
 
 def _low(state: State, average: float) -> Hit:

@@ -156,7 +156,7 @@ def _class_reader(converter: cattrs.Converter, kind: type) -> Callable[[Any, Any
             unknown = preview(sorted(map(str, fields.keys() - known)))
             raise InputError("invalid_value", f"The {name} has unknown keys {unknown}.")
         try:
-            return read(fields)
+            return read(fields, kind)
         except KeyError as error:
             raise InputError("invalid_value", f"The {name} has no {error}.") from None
 

@@ -80,9 +80,8 @@ class BaseTool(ABC, Generic[P]):
         repairs: list[str] = []
         try:
             values = self._reader.read(arguments, repairs)
-            return self._run(
-                self._reader.build(values), values, repairs, conversation, call_id or None
-            )
+            call = self._reader.build(values)
+            return self._run(call, values, repairs, conversation, call_id or None)
         except ReasoningError as error:
             return self._refusal(error)
 

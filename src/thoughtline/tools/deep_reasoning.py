@@ -124,7 +124,7 @@ class DeepReasoning(Tool[DeepReasoningCall]):
             "thought_history_length": thought.number,
             "history_length": thought.number,
             "average_confidence": average_confidence(state),
-            "current_mode": str(thought.mode or "analytical"),
+            "current_mode": thought.mode.value if thought.mode else "analytical",
             "guidance": guidance(session),
         }
         if thought.hypothesis:

@@ -156,7 +156,8 @@ def _is_for(session: Session, task: str) -> bool:
 
 def _amend(brief: Brief, call: ReasonCall) -> Brief:
     """The brief with the call's terms. Requirements can be added to, but never dropped."""
-    terms = call.terms()
+    if not (terms := call.terms()):
+        return brief
     for name in ("constraints", "success_criteria"):
         terms[name] = dict.fromkeys([*getattr(brief, name), *terms.get(name, ())]).keys()
     return attrs.evolve(brief, **terms)
