@@ -19,7 +19,18 @@ from thoughtline.core.limits import Limits
 from thoughtline.core.metadata import Metadata, freeze
 from thoughtline.core.notes import Gap, Note
 from thoughtline.core.state import State
-from thoughtline.core.values import MAIN, REVIEW, Branch, Hypothesis, Kind, Mode, N, Thought, clip
+from thoughtline.core.values import (
+    MAIN,
+    REVIEW,
+    Branch,
+    Hypothesis,
+    Kind,
+    Mode,
+    N,
+    Thought,
+    clip,
+    same,
+)
 from thoughtline.core.verbs import Verbs
 
 Clock = Callable[[], float]
@@ -360,11 +371,6 @@ def _copy(
         f"To write, reopen it with store.open({header.id!r}).",
     )
     return Session.restore(header, thoughts, journal=journal, keep=journal.refuse)
-
-
-def same(text: str) -> str:
-    """The form in which two wordings of one item compare equal."""
-    return " ".join(text.casefold().split()).rstrip(".?")
 
 
 def checked_listener(listener: Listener | None) -> Listener | None:

@@ -111,6 +111,9 @@ class State:
     def latest_version(self, number: int) -> int:
         return self.versions[number][-1] if number in self.versions else number
 
+    def is_replaced(self, number: int) -> bool:
+        return self.latest_version(number) != number
+
     def task(self, id: str, without: int | None = None) -> tuple[int, Task] | None:
         """A task's latest live definition, and the thought that gave it."""
         for found in reversed(self.tasks.get(id, ())):

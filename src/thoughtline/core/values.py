@@ -155,3 +155,8 @@ class Hypothesis:
 
 def clip(text: str, width: int = 48) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def same(text: str) -> str:
+    """The form in which two wordings of one item compare equal."""
+    return " ".join(text.casefold().split()).rstrip(".?")

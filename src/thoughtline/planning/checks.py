@@ -17,8 +17,8 @@ from thoughtline.core.notes import (
     Review,
     Verdict,
 )
-from thoughtline.core.session import Session, same
-from thoughtline.core.values import HypothesisStatus, Kind, Thought, clip
+from thoughtline.core.session import Session
+from thoughtline.core.values import HypothesisStatus, Kind, Thought, clip, same
 from thoughtline.planning.citations import cited_by, foundation
 from thoughtline.planning.findings import AuditCheck, Hit, Level
 from thoughtline.planning.loose_ends import LOOSE_ENDS
@@ -174,7 +174,7 @@ def _is_evidence(thought: Thought) -> bool:
 def _unsupported_certainty(session: Session) -> Iterator[Hit]:
     state = session._state
     sure = [t for t in session.live() if (t.confidence or 0) >= NEAR_CERTAIN]
-    standing = (t for t in state.thoughts if state.latest_version(t.number) == t.number)
+    standing = (t for t in state.thoughts if not state.is_replaced(t.number))
     if sure and not any(map(_is_evidence, standing)):
         advice = f"Thought {sure[-1].ref} is near certain with no evidence on record: add some."
         yield [t.number for t in sure], advice

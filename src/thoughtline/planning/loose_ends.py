@@ -42,7 +42,8 @@ def _untested(state: State, id: str) -> Hit:
 
 
 def _low_averages(state: State) -> tuple[float, ...]:
-    return (average,) if state.stated and (average := average_confidence(state)) < _LOW else ()
+    average = average_confidence(state)
+    return (average,) if average < _LOW else ()
 
 
 def _low(state: State, average: float) -> Hit:

@@ -4,8 +4,8 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from thoughtline.core.notes import Aspect, Check, Risk, Task
-from thoughtline.core.session import Session, same
-from thoughtline.core.values import BranchStatus, Thought
+from thoughtline.core.session import Session
+from thoughtline.core.values import BranchStatus, Thought, same
 
 Checks = dict[tuple[Aspect, str | None], tuple[Thought, Check]]
 

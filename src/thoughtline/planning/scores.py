@@ -91,7 +91,7 @@ def _scores(session: Session, case: Case) -> Iterator[float]:
     state = session._state
     for number in sorted({*case.evidence, *case.verdicts, *filter(None, [case.thought])}):
         thought = state.thoughts[number - 1]
-        if thought.confidence is None or state.latest_version(number) != number:
+        if thought.confidence is None or state.is_replaced(number):
             continue
         side: bool | None = True if number == case.thought else None
         for note in thought.notes:
@@ -113,10 +113,7 @@ def standing_evidence(session: Session) -> Iterator[tuple[Thought, Evidence]]:
     state = session._state
     for thought in state.thoughts:
         for note in thought.notes:
-            if (
-                isinstance(note, Evidence)
-                and state.latest_version(thought.number) == thought.number
-            ):
+            if isinstance(note, Evidence) and not state.is_replaced(thought.number):
                 yield thought, note
 
 

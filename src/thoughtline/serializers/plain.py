@@ -101,9 +101,7 @@ def damaged(place: str, cause: str, remedy: str = _RESTORE) -> FormatError:
 
 @cache
 def _converter() -> cattrs.Converter:
-    converter = cattrs.Converter(
-        detailed_validation=False, forbid_extra_keys=True, prefer_attrib_converters=True
-    )
+    converter = cattrs.Converter(detailed_validation=False)
     # The default hooks coerce ("false" to True). Values pass as they are, and the rules judge.
     for primitive in (bool, int, float, str):
         converter.register_structure_hook(primitive, lambda value, _: value)
@@ -144,9 +142,7 @@ def _converter() -> cattrs.Converter:
 
 
 def _class_reader(converter: cattrs.Converter, kind: type) -> Callable[[Any, Any], Any]:
-    read: Any = make_dict_structure_fn(
-        kind, converter, _cattrs_prefer_attrib_converters=True, _cattrs_forbid_extra_keys=False
-    )
+    read: Any = make_dict_structure_fn(kind, converter, _cattrs_prefer_attrib_converters=True)
     name = kind.__name__.lower()
     known = {field.name for field in attrs.fields(kind)}
 

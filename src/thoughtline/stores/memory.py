@@ -199,8 +199,9 @@ class _Lane:
         return [entry.session for entry in recent if not entry.session._state.finished]
 
     def prepared(self) -> Session | None:
-        recent = self.unfinished() if self.ever_prepared else ()
-        return next((session for session in recent if not session.count), None) if recent else None
+        if not self.ever_prepared:
+            return None
+        return next((session for session in self.unfinished() if not session.count), None)
 
     def find(self, handle: str) -> Session | None:
         found = (e.session for id, e in reversed(self.entries.items()) if handle_of(id) == handle)

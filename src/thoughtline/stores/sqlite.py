@@ -6,14 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Lock, RLock
 from typing import ClassVar
-from weakref import WeakSet
 
 from thoughtline.core.errors import StoreError
 from thoughtline.core.header import random_id
 from thoughtline.core.session import Clock, Ids
 from thoughtline.stores.sql import Retry, SqlStore, disk_full, locked, no_store
+from thoughtline.stores.sqlite_lines import FORK_GUARD, Line
 from thoughtline.stores.tables import Query
 
 _HEADER_BYTES = 100
@@ -48,9 +47,9 @@ class SqliteStore(SqlStore):
             )
         self.path = Path(path).expanduser().absolute()
         # Apart, so that a read never queues behind a write that is waiting for another process.
-        self._writer, self._reader = _Line(), _Line()
+        self._writer, self._reader = Line(), Line()
         super().__init__(timeout, clock, ids)
-        _FORK_GUARD.watch(self._writer, self._reader)
+        FORK_GUARD.watch(self._writer, self._reader)
         try:
             self._check_file(create)
             self._prepare(create, str(self.path))
@@ -153,50 +152,3 @@ class SqliteStore(SqlStore):
 
     def __repr__(self) -> str:
         return f"SqliteStore({str(self.path)!r})"
-
-
-class _Line:
-    """A connection that opens on first use, and the lock for using it."""
-
-    def __init__(self) -> None:
-        self.lock = RLock()
-        self.connection: sqlite3.Connection | None = None
-
-    def disconnect(self) -> None:
-        if self.connection:
-            self.connection.close()
-            self.connection = None
-
-
-class _ForkGuard:
-    """A SQLite connection that crosses a fork can corrupt its file, so each is closed first."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._writers: WeakSet[_Line] = WeakSet()
-        self._readers: WeakSet[_Line] = WeakSet()
-        self._paused: list[_Line] = []
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(
-                before=self._pause, after_in_parent=self._resume, after_in_child=self._resume
-            )
-
-    def watch(self, writer: _Line, reader: _Line) -> None:
-        with self._lock:
-            self._writers.add(writer)
-            self._readers.add(reader)
-
-    def _pause(self) -> None:
-        self._lock.acquire()
-        for line in (*self._writers, *self._readers):  # A write may read, so in this order.
-            line.lock.acquire()
-            self._paused.append(line)
-            line.disconnect()
-
-    def _resume(self) -> None:
-        while self._paused:
-            self._paused.pop().lock.release()
-        self._lock.release()
-
-
-_FORK_GUARD = _ForkGuard()

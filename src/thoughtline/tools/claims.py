@@ -6,9 +6,8 @@ from itertools import islice
 import attrs
 
 from thoughtline.core.notes import Evidence, Note, Outcome, Proposal, Verdict
-from thoughtline.core.session import same
 from thoughtline.core.state import Case, State
-from thoughtline.core.values import Kind
+from thoughtline.core.values import Kind, same
 from thoughtline.tools.parameters import describe
 from thoughtline.tools.step import Step
 

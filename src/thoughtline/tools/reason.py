@@ -8,8 +8,8 @@ import attrs
 from thoughtline.core.errors import RuleError, invalid
 from thoughtline.core.header import Brief
 from thoughtline.core.limits import Limits
-from thoughtline.core.session import Clock, Ids, Listener, Session, same
-from thoughtline.core.values import Thought, clip
+from thoughtline.core.session import Clock, Ids, Listener, Session
+from thoughtline.core.values import Thought, clip, same
 from thoughtline.planning import audit, guidance, handoff
 from thoughtline.stores import Store, Turn
 from thoughtline.stores.protocol import handle_of

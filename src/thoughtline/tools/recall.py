@@ -81,13 +81,13 @@ class Recall(BaseTool[RecallCall]):
             notices = slips.copy()
             if call.thoughts:
                 data["thoughts"] = _read_in_full(session, call.thoughts, notices)
-            if notices:
-                data["notice"] = " ".join(abridge(notices))
-            if not call.thoughts:
                 if notices:
-                    data["notice"] = clip(ascii(data["notice"])[1:-1], self._budget // 8)
-                others = [f"{handle_of(s.id)}: {s.title}" for s in listed if s.id != session.id]
-                digest(session, data, others, self._budget)
+                    data["notice"] = " ".join(abridge(notices))
+                return Reply(data, session.id)
+            if notices:  # Escaped before it is cut, so that its share of the budget holds.
+                data["notice"] = clip(ascii(" ".join(abridge(notices)))[1:-1], self._budget // 8)
+            others = [f"{handle_of(s.id)}: {s.title}" for s in listed if s.id != session.id]
+            digest(session, data, others, self._budget)
             return Reply(data, session.id)
 
         listed = [] if call.thoughts else self.store.list(conversation=conversation, limit=WINDOW)
