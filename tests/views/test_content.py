@@ -47,6 +47,7 @@ NOTES = {
     n.NeedsMore: "Estimate too low",
     n.NextAction: "Next action Write the join",
     n.Proposal: "Proposes hyp_002 Groups load one by one replaces hyp_001",
+    n.Quote: "412 queries",
     n.Repair: "Repair A key was left out",
     n.Review: "Opinion needs more from a model Not shown to the reviewer flame.png",
     n.Risk: "Risk A wide join mitigation Select ids only",

@@ -11,7 +11,7 @@ from thoughtline.core.errors import InputError, invalid
 from thoughtline.core.header import random_id
 from thoughtline.core.notes import Repair
 from thoughtline.core.validation import short_text
-from thoughtline.core.values import MAIN, REGULAR, Thought
+from thoughtline.core.values import MAIN, Kind, Thought
 from thoughtline.escaping import for_terminal
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 def _draw(thought: Thought) -> str:
     facts = [f"{thought.ref}/{max(thought.total, thought.ref)}"]
-    if thought.kind is not REGULAR:
+    if thought.kind is not Kind.REGULAR:
         facts.append(thought.kind)
     if thought.branch != MAIN:
         facts.append(f"on {thought.branch}")

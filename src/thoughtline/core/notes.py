@@ -44,6 +44,19 @@ class Opinion(StrEnum):
     NEEDS_MORE = auto()
 
 
+class QuoteStatus(StrEnum):
+    """What came of looking a quote up in tool results."""
+
+    FOUND = auto()
+    OUTDATED = auto()
+    MISSING = auto()
+    UNCHECKED = auto()
+
+
+def _status(value: QuoteStatus | str) -> QuoteStatus:
+    return v.member("status", value, QuoteStatus)
+
+
 def _outcome(value: Outcome | str) -> Outcome:
     return v.member("outcome", value, Outcome)
 
@@ -244,6 +257,35 @@ class Task(Note):
     after: tuple[str, ...] = attrs.field(default=(), converter=_after)
 
 
+@attrs.frozen
+class Quote(Note):
+    """Text said to come from a tool, and what `thoughtline.evidence.look_up` made of it.
+
+    Attributes:
+        text: The quote, as it was given.
+        status: Whether a result has it.
+        tool: The tool whose result has it.
+        call_id: The id of that call.
+        context: The whole line or lines that matched.
+        failed: Whether that call failed.
+        arguments: That call's arguments, cut short.
+        rerun_failed: For an outdated quote, whether the latest run of the same call failed.
+        nearest: For a missing quote, the real line that is most like it.
+        typed: For a missing quote, whether the model put that text in a call itself.
+    """
+
+    text: str = attrs.field(validator=v.must(v.text))
+    status: QuoteStatus = attrs.field(default=QuoteStatus.UNCHECKED, converter=_status)
+    tool: str | None = attrs.field(default=None, validator=v.maybe(v.short_text))
+    call_id: str | None = attrs.field(default=None, validator=v.maybe(v.short_text))
+    context: str | None = attrs.field(default=None, validator=v.maybe(v.text))
+    failed: bool = attrs.field(default=False, validator=v.must(v.flag))
+    arguments: str | None = attrs.field(default=None, validator=v.maybe(v.text))
+    rerun_failed: bool = attrs.field(default=False, validator=v.must(v.flag))
+    nearest: str | None = attrs.field(default=None, validator=v.maybe(v.text))
+    typed: bool = attrs.field(default=False, validator=v.must(v.flag))
+
+
 # The notes that the rules check against the session. Any other is complete in itself.
 LINKED = frozenset({Closure, Evidence, Proposal, Review, Task, Verdict})
 
@@ -264,6 +306,7 @@ NOTE_TYPES: dict[type[Note], str] = {
     NeedsMore: "needs_more",
     NextAction: "next_action",
     Proposal: "proposal",
+    Quote: "quote",
     Repair: "repair",
     Review: "review",
     Risk: "risk",

@@ -7,7 +7,7 @@ import attrs
 
 from thoughtline.core.notes import NOTE_TYPES, Background, Focus, Image, Note
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, REGULAR, REVIEW, Thought
+from thoughtline.core.values import MAIN, Kind, Thought
 from thoughtline.expert import gathering, images
 from thoughtline.expert.levels import level_of
 
@@ -67,7 +67,7 @@ def _thought(session: Session, thought: Thought) -> Section:
     notes = [_note(note) for note in thought.notes if not isinstance(note, Background | Focus)]
     facts = ", ".join(_facts(session, thought))
     text = "\n".join([*([f"({facts})"] if facts else []), thought.text, *notes])
-    if thought.kind is REVIEW:
+    if thought.kind is Kind.REVIEW:
         return Section("an earlier review", text, Rank.RETIRED)
     rank = Rank.RETIRED if session.retired_by(thought.number) else Rank.LIVE
     rank = Rank.ESSENTIAL if thought is session.last else rank
@@ -75,8 +75,10 @@ def _thought(session: Session, thought: Thought) -> Section:
 
 
 def _facts(session: Session, thought: Thought) -> Iterator[str]:
-    ref = session._state.ref
-    if thought.kind is not REGULAR:
+    def ref(number: int) -> int:
+        return session.thought(number).ref
+
+    if thought.kind is not Kind.REGULAR:
         yield thought.kind
     if thought.final:
         yield "final"

@@ -74,6 +74,9 @@ def sample_sessions() -> list[Session]:
             n.Task("join", "Write the join."),
             n.Task("time", "Time it.", ["join"]),
             n.NextAction("Write the join."),
+            n.Quote(
+                "412 queries", "found", "bash", "call_7", "412 queries in 3.6 s", False, "prof"
+            ),
         ],
     )
     full.add_review(

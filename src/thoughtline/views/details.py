@@ -61,6 +61,8 @@ def _of_note(note: n.Note, thought: Thought) -> Iterator[Detail]:
             yield "Issue", text + _aside("severity", severity)
         case n.TextNote(text):
             yield _words(n.NOTE_TYPES[type(note)]).capitalize(), text
+        case n.Quote(text, status):
+            yield f"Quote {status}", text
         case n.File(path, relevant):
             yield "Relevant file" if relevant else "File", path
         case n.Image(source):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, REVIEW
+from thoughtline.core.values import MAIN, Kind
 from thoughtline.views import details
 from thoughtline.views.chart import confidence_chart
 from thoughtline.views.lanes import Lanes, Stroke
@@ -126,7 +126,7 @@ class _Page:
             self.tags(tags),
         )
         said: Content = [_text(thought.text), _details(details.of_thought(thought))]
-        if thought.kind is REVIEW:  # It is long, and has a section of its own.
+        if thought.kind is Kind.REVIEW:  # It is long, and has a section of its own.
             said = element("p", "", element("a", "", excerpt(thought.text), href=f"#r{number}"))
         states = {"retired": not entry.live, "final": thought.final}
         return element(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, REVIEW
+from thoughtline.core.values import MAIN, Kind
 from thoughtline.escaping import for_markdown
 from thoughtline.views import details
 from thoughtline.views.outline import NO_ANSWER, Entry, Outline, Tag, ending, excerpt
@@ -21,7 +21,7 @@ def to_markdown(session: Session) -> str:
         ],
         "Brief": [_item(*detail) for detail in outline.brief],
         "Thoughts": _thoughts(
-            outline, [e for e in outline.entries if e.thought.kind is not REVIEW]
+            outline, [e for e in outline.entries if e.thought.kind is not Kind.REVIEW]
         ),
         "Branches": _branches(outline),
         "Hypotheses": _hypotheses(outline),

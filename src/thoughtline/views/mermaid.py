@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, REVIEW
+from thoughtline.core.values import MAIN, Kind
 from thoughtline.escaping import for_terminal
 from thoughtline.views.outline import Entry, Outline, Tag, counted, excerpt
 
@@ -60,7 +60,7 @@ def _edges(outline: Outline) -> defaultdict[int, list[str]]:
 
     for entry in outline.entries:
         thought, number = entry.thought, entry.thought.number
-        if thought.kind is REVIEW:
+        if thought.kind is Kind.REVIEW:
             link(thought.cites[0], "-. reviewed by .->", number)
             continue
         link(thought.origin or tips.get(thought.branch), "-->", number)

@@ -10,7 +10,7 @@ import attrs
 from thoughtline.core.errors import invalid
 from thoughtline.core.notes import Evidence, Issue, Severity, Verdict
 from thoughtline.core.session import Session
-from thoughtline.core.values import REGULAR, REVIEW, Branch, Hypothesis, Thought, clip
+from thoughtline.core.values import Branch, Hypothesis, Kind, Thought, clip
 from thoughtline.planning import Audit, audit, confidence_report, hypothesis_score
 from thoughtline.views import details
 
@@ -115,7 +115,7 @@ class Outline:
         return sorted(found.items(), key=lambda i: (worst_first.index(i[0].severity), i[1].number))
 
     def reviews(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.thought.kind is REVIEW]
+        return [entry for entry in self.entries if entry.thought.kind is Kind.REVIEW]
 
     def _hypothesis_tags(self, hypothesis: Hypothesis) -> Iterator[Tag]:
         if hypothesis.thought is None:
@@ -137,17 +137,17 @@ class Outline:
         if number in self._stale:
             replaced = (n for n in thought.cites if self._revised_by.get(n, 0) > number)
             fate.append(Tag("stale: rests on replaced", tuple(replaced)))
-        if thought.kind is REVIEW and thought is not self.session.review:
+        if thought.kind is Kind.REVIEW and thought is not self.session.review:
             fate.append(Tag("no longer current"))
         return Entry(thought, ender is None, fate, list(_tags(thought)))
 
 
 def _tags(thought: Thought) -> Iterator[Tag]:
-    if thought.kind is REVIEW:
+    if thought.kind is Kind.REVIEW:
         yield Tag("review of", thought.cites)
         return
     said_by_a_link = {"revision": thought.revises, "branch": thought.origin}
-    if thought.kind is not REGULAR and not said_by_a_link.get(thought.kind):
+    if thought.kind is not Kind.REGULAR and not said_by_a_link.get(thought.kind):
         yield Tag(thought.kind)
     if thought.final and thought.kind != "conclusion":
         yield Tag("final")
