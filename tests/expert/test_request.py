@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 from thoughtline import Limits, Session
 from thoughtline.core.header import Brief
-from thoughtline.expert import limits, review
+from thoughtline.expert import attachments, review
+from thoughtline.expert.prompt import MAX_OMISSIONS
+from thoughtline.expert.request import MIN_BUDGET
 from thoughtline.notes import File, Image, Risk, Task
 from thoughtline.testing import ScriptedExpert
 
@@ -109,7 +111,7 @@ def test_files_give_way_to_steps_and_withdrawn_steps_to_files(root):
 
 @given(
     st.lists(st.integers(1, 9_000), min_size=2, max_size=40),
-    st.integers(limits.MIN_BUDGET, 30_000),
+    st.integers(MIN_BUDGET, 30_000),
     st.integers(0, 300),
 )
 def test_a_prompt_never_passes_its_budget_or_loses_text_in_silence(sizes, budget, bad_images):
@@ -188,10 +190,10 @@ def test_other_paths_are_skipped_with_the_reason(root, note, path, reason):
 
 
 def test_files_are_limited_in_size_kind_and_number(root):
-    (root / "most.txt").write_bytes(b"a" * limits.MAX_FILE_BYTES)
-    (root / "over.txt").write_bytes(b"a" * (limits.MAX_FILE_BYTES + 1))
+    (root / "most.txt").write_bytes(b"a" * attachments.MAX_FILE_BYTES)
+    (root / "over.txt").write_bytes(b"a" * (attachments.MAX_FILE_BYTES + 1))
     (root / "program").write_bytes(b"ELF\0")
-    names = [f"{number}.txt" for number in range(limits.MAX_FILES)]
+    names = [f"{number}.txt" for number in range(attachments.MAX_FILES)]
     for name in names:
         (root / name).write_bytes(b"\xff is not UTF-8")
     session = relevant("most.txt", "over.txt", "program", *names)
@@ -204,7 +206,7 @@ def test_files_are_limited_in_size_kind_and_number(root):
 
 def test_a_flood_of_omissions_is_counted(root):
     omitted = request_for(relevant(*range(1_000)), root=root).omitted
-    assert (len(omitted), omitted[-1]) == (limits.MAX_OMISSIONS + 1, "and 800 more")
+    assert (len(omitted), omitted[-1]) == (MAX_OMISSIONS + 1, "and 800 more")
 
 
 @pytest.mark.parametrize(
@@ -247,11 +249,11 @@ def test_what_is_no_image_is_skipped(root, source, reason):
 def test_images_are_limited_in_size_and_number(root):
     for name, extra in (("a", 0), ("b", 1), ("c", 0), ("d", 0)):
         (root / name).write_bytes(PNG)
-        os.truncate(root / name, limits.MAX_IMAGE_BYTES + extra)
+        os.truncate(root / name, attachments.MAX_IMAGE_BYTES + extra)
     assert request_for(concluded(*map(Image, "abcd")), root=root).omitted == (
         "image 'b': over 20,971,520 bytes",
         "image 'd': over 41,943,040 bytes with the other images",
     )
-    many = [Image(PNG_BASE64 + "AAAA" * n) for n in range(limits.MAX_IMAGES + 1)]
+    many = [Image(PNG_BASE64 + "AAAA" * n) for n in range(attachments.MAX_IMAGES + 1)]
     request = request_for(concluded(*many))
-    assert (len(request.images), len(request.omitted)) == (limits.MAX_IMAGES, 1)
+    assert (len(request.images), len(request.omitted)) == (attachments.MAX_IMAGES, 1)

@@ -2,17 +2,21 @@
 
 from typing import TYPE_CHECKING
 
+from thoughtline.expert.levels import Level
 from thoughtline.expert.request import Expert, Picture, ReviewError, ReviewRequest, ThinkingMode
 from thoughtline.extras import lazy_names
 
 if TYPE_CHECKING:
+    from thoughtline.expert.consultation import areview, review
     from thoughtline.expert.model import ModelExpert
-    from thoughtline.expert.reviewing import areview, review
 else:
-    __getattr__ = lazy_names(__name__, ModelExpert="model", areview="reviewing", review="reviewing")
+    __getattr__ = lazy_names(
+        __name__, ModelExpert="model", areview="consultation", review="consultation"
+    )
 
 __all__ = [
     "Expert",
+    "Level",
     "ModelExpert",
     "Picture",
     "ReviewError",

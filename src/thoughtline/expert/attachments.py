@@ -1,29 +1,56 @@
-"""The files and images that go with a review, and why the others do not."""
+"""The files and images that go with a review, and why the others do not.
 
+A model names them, so only plain files inside the operator's root are read.
+"""
+
+import os
+import re
+import stat
+import zlib
+from base64 import b64decode
 from pathlib import Path
 
 from thoughtline.core.session import Session
 from thoughtline.core.values import clip
-from thoughtline.expert import gathering, images
-from thoughtline.expert.files import Skipped, read_text
-from thoughtline.expert.limits import MAX_ALL_IMAGES_BYTES, MAX_FILES, MAX_IMAGES
+from thoughtline.expert import gathering
 from thoughtline.expert.request import Picture
-from thoughtline.expert.sections import Rank, Section
+
+MAX_FILES = 100
+MAX_FILE_BYTES = 1024 * 1024
+MAX_IMAGES = 16
+MAX_IMAGE_BYTES = 20 * 1024 * 1024
+MAX_ALL_IMAGES_BYTES = 40 * 1024 * 1024
+
+_FORMATS = re.compile(
+    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)",
+    re.DOTALL,
+)
+# A data URL, one of those four signatures in base64, or more base64 than any path would be.
+_INLINE = re.compile(
+    r"data:[^,]{0,200},|(?=iVBORw0KGg|/9j/|R0lGOD|UklGR|[A-Za-z0-9+/]{1000})(?![^.]*\.)"
+)
+_NAME_WIDTH = 300
+# Don't wait on a pipe, and don't follow a link that was swapped in after the check.
+_GUARDS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 
-def files_of(session: Session, root: Path | None, omitted: list[str]) -> list[Section]:
-    sections: list[Section] = []
+class Skipped(Exception):
+    """A file or an image can't go to the expert. The message says why."""
+
+
+def files_of(session: Session, root: Path | None, omitted: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
     if root is None:
-        return sections
+        return files
     for path in gathering.relevant_files(session):
-        name = f"file {clip(path, images.NAME_WIDTH)!r}"
+        name = f"file {clip(path, _NAME_WIDTH)!r}"
         try:
-            if len(sections) == MAX_FILES:
+            if len(files) == MAX_FILES:
                 raise Skipped(f"over the limit of {MAX_FILES} files")
-            sections.append(Section(name, read_text(root, path), Rank.FILE))
+            files[name] = read_text(root, path)
         except Skipped as reason:
             omitted.append(f"{name}: {reason}")
-    return sections
+    return files
 
 
 def pictures_of(session: Session, root: Path | None, omitted: list[str]) -> tuple[Picture, ...]:
@@ -32,10 +59,76 @@ def pictures_of(session: Session, root: Path | None, omitted: list[str]) -> tupl
         try:
             if len(pictures) == MAX_IMAGES:
                 raise Skipped(f"over the limit of {MAX_IMAGES} images")
-            picture = images.load(root, source)
+            picture = _load_image(root, source)
             if sum(len(each.data) for each in (*pictures, picture)) > MAX_ALL_IMAGES_BYTES:
                 raise Skipped(f"over {MAX_ALL_IMAGES_BYTES:,} bytes with the other images")
             pictures.append(picture)
         except Skipped as reason:
-            omitted.append(f"image {images.name_of(source)!r}: {reason}")
+            omitted.append(f"image {image_name(source)!r}: {reason}")
     return tuple(pictures)
+
+
+def image_name(source: str) -> str:
+    """A short name, so that no prompt or reply repeats a blob."""
+    if _INLINE.match(source):
+        return f"inline image {zlib.crc32(source.encode(errors='replace')):08x}"
+    return clip(source, _NAME_WIDTH)
+
+
+def _load_image(root: Path | None, source: str) -> Picture:
+    if inline := _INLINE.match(source):
+        data = within(MAX_IMAGE_BYTES, _decode(source[inline.end() :]))
+    elif root:
+        data = read_bytes(root, source, MAX_IMAGE_BYTES)
+    else:
+        raise Skipped("a path, and no root folder is set")
+    if not (found := _FORMATS.match(data)):
+        raise Skipped("not a PNG, JPEG, GIF or WebP image")
+    return Picture(image_name(source), f"image/{found.lastgroup}", data)
+
+
+def _decode(text: str) -> bytes:
+    text = "".join(text.split()).rstrip("=")
+    try:
+        return b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        raise Skipped("not valid base64") from None
+
+
+def read_text(root: Path, name: str) -> str:
+    data = read_bytes(root, name, MAX_FILE_BYTES)
+    if b"\0" in data:
+        raise Skipped("not text")
+    return data.decode(errors="replace")
+
+
+def read_bytes(root: Path, name: str, limit: int) -> bytes:
+    try:
+        path = _inside(root, name)
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise Skipped("not a regular file")
+        with open(path, "rb", opener=lambda path, flags: os.open(path, flags | _GUARDS)) as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        raise Skipped("not found") from None
+    except (OSError, ValueError, RuntimeError):  # Also a NUL in the name, or a loop of links.
+        raise Skipped("not readable") from None
+    return within(limit, data)
+
+
+def within(limit: int, data: bytes) -> bytes:
+    if len(data) > limit:
+        raise Skipped(f"over {limit:,} bytes")
+    return data
+
+
+def _inside(root: Path, name: str) -> Path:
+    named = root / name
+    path = named.resolve()
+    if not path.is_relative_to(root):
+        raise Skipped("outside the root folder")
+    for each in (path, named):
+        parts = each.relative_to(root).parts if each.is_relative_to(root) else (each.name,)
+        if any(part.startswith(".") and part != ".." for part in parts):
+            raise Skipped("hidden")
+    return path

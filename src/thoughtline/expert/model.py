@@ -8,9 +8,15 @@ from typing import Any
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import InputError, invalid
-from thoughtline.expert.limits import DEFAULT_RETRIES, DEFAULT_TIMEOUT, MAX_RETRIES
-from thoughtline.expert.request import ReviewError, ReviewRequest, empty_answer, failed, timed_out
-from thoughtline.expert.terms import checked_timeout
+from thoughtline.expert.request import (
+    DEFAULT_TIMEOUT,
+    ReviewError,
+    ReviewRequest,
+    checked_timeout,
+    empty_answer,
+    failed,
+    timed_out,
+)
 from thoughtline.extras import needs_extra
 
 with needs_extra("expert"):
@@ -21,6 +27,8 @@ with needs_extra("expert"):
     from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
     from pydantic_ai.settings import ModelSettings
 
+DEFAULT_RETRIES = 2
+MAX_RETRIES = 10
 _FIRST_PAUSE = 0.5
 _CUT_OFF = "\n\n[The review stops here, at the model's limit on output.]"
 _REMEDIES = {

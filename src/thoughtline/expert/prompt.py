@@ -1,17 +1,20 @@
-"""The case that an expert reads, and the verdict in its answer."""
+"""The case that an expert reads: a session as titled sections, cut to fit a budget."""
 
-import re
+from collections.abc import Iterator
+from enum import IntEnum, auto
 from hashlib import blake2b
 
-from thoughtline.core.notes import Opinion
+import attrs
+
+from thoughtline.core.notes import NOTE_TYPES, Background, Focus, Image, Note
 from thoughtline.core.session import Session
-from thoughtline.core.values import clip
-from thoughtline.expert.attachments import files_of, pictures_of
-from thoughtline.expert.budget import fit
-from thoughtline.expert.limits import MAX_OMISSIONS
-from thoughtline.expert.request import ReviewRequest
-from thoughtline.expert.sections import Rank, Section, sections_of
-from thoughtline.expert.terms import Terms
+from thoughtline.core.values import MAIN, Kind, Thought, clip
+from thoughtline.expert import gathering
+from thoughtline.expert.attachments import files_of, image_name, pictures_of
+from thoughtline.expert.levels import level_of
+from thoughtline.expert.request import ReviewRequest, Terms
+
+MAX_OMISSIONS = 200  # Named one by one; the rest are counted.
 
 _FRAME = """\
 You are an independent reviewer. Below is the record of someone else's reasoning. Judge whether \
@@ -31,17 +34,38 @@ evidence, and what to check next. Refer to steps by number. End with one line th
 and then one of these: agrees, disagrees, needs more."""
 _FRAME_ROOM = len(_FRAME) + 100  # With its marks filled in.
 _LIST_ROOM = 800  # For saying what was left out.
+HEADING_ROOM = 30  # Around a title: the mark and the line ends.
+_CUT = "\n[cut here]"
+_SHORTEST_CUT = 200
+_MOST_SPANS = 20
 
-_OPINION = r"(agrees?|disagrees?|needs?[ _-]more)(?![a-z])"
-_VERDICT = re.compile(rf"verdict\b[^\w\n]{{0,6}}[:\n=-][\W_]{{0,8}}{_OPINION}(.{{0,30}})", re.I)
-_ALTERNATIVE = re.compile(rf"\W*(?:or\W+)?{_OPINION}", re.I)
-_QUOTED = re.compile(r"^[ \t]*>.*", re.MULTILINE)
-_OPINIONS = {"a": Opinion.AGREES, "d": Opinion.DISAGREES, "n": Opinion.NEEDS_MORE}
+
+class Rank(IntEnum):
+    """The order in which sections get a share of the budget."""
+
+    ESSENTIAL = auto()
+    LIVE = auto()
+    FILE = auto()
+    RETIRED = auto()
+
+
+def _encodable(text: str) -> str:
+    """Models send lone surrogates, which no HTTP client can encode."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+@attrs.frozen
+class Section:
+    title: str
+    text: str = attrs.field(converter=_encodable)
+    rank: Rank
+    ref: int | None = None  # Of its thought.
 
 
 def request_for(session: Session, terms: Terms) -> ReviewRequest:
     skipped: list[str] = []
-    sections = sections_of(session) + files_of(session, terms.root, skipped)
+    files = files_of(session, terms.root, skipped)
+    sections = sections_of(session) + [Section(*each, Rank.FILE) for each in files.items()]
     pictures = pictures_of(session, terms.root, skipped)
     sections += _listing("attached images, in order", [picture.name for picture in pictures])
     sections, losses = fit(sections, terms.budget - _FRAME_ROOM - _LIST_ROOM)
@@ -50,13 +74,6 @@ def request_for(session: Session, terms: Terms) -> ReviewRequest:
         omitted[MAX_OMISSIONS:] = [f"and {len(omitted) - MAX_OMISSIONS} more"]
     sections += _listing("not shown to you", omitted, _LIST_ROOM - 100)
     return ReviewRequest(_framed(sections), images=pictures, omitted=tuple(omitted))
-
-
-def verdict_in(answer: str) -> Opinion | None:
-    """The last verdict that the answer states. A quotation, or the list of choices, is not one."""
-    found = _VERDICT.findall(_QUOTED.sub("", answer))
-    stated = [word for word, rest in found if not _ALTERNATIVE.match(rest)]
-    return _OPINIONS[stated[-1][0].lower()] if stated else None
 
 
 def _listing(title: str, lines: list[str], room: int | None = None) -> list[Section]:
@@ -74,3 +91,138 @@ def _framed(sections: list[Section]) -> str:
     mark = f"#{digest.hexdigest()}"
     material = "\n\n".join(f"{mark} {section.title}\n{section.text}" for section in sections)
     return _FRAME.format(mark=mark, material=material)
+
+
+def sections_of(session: Session) -> list[Section]:
+    overview = {
+        "problem": _problem(session),
+        "hypotheses, latest first": _hypotheses(session),
+        "branches": _branches(session),
+    }
+    found = [Section(title, "\n".join(lines), Rank.ESSENTIAL) for title, lines in overview.items()]
+    return [s for s in found if s.text] + [_thought(session, t) for t in session.thoughts]
+
+
+def _problem(session: Session) -> Iterator[str]:
+    for name, value in _fields(session.brief) if session.brief else ():
+        yield f"{name}: {value}"
+    for name, kind in (("background", Background), ("focus", Focus)):
+        yield from (f"{name}: {text}" for text in gathering.texts(gathering.ever(session, kind)))
+    yield from (f"still unknown: {gap}" for gap in session.gaps())
+
+
+def _hypotheses(session: Session) -> Iterator[str]:
+    for each in reversed(list(session.hypotheses.values())):
+        yield f"{each.id} ({each.status}): {each.statement}"
+
+
+def _branches(session: Session) -> Iterator[str]:
+    for each in session.branches.values():
+        yield f"{each.name} ({each.status})" + (f": {each.reason}" if each.reason else "")
+
+
+def _thought(session: Session, thought: Thought) -> Section:
+    # These two are in the problem's section already.
+    notes = [_note(note) for note in thought.notes if not isinstance(note, Background | Focus)]
+    facts = ", ".join(_facts(session, thought))
+    text = "\n".join([*([f"({facts})"] if facts else []), thought.text, *notes])
+    if thought.kind is Kind.REVIEW:
+        return Section("an earlier review", text, Rank.RETIRED)
+    rank = Rank.RETIRED if session.retired_by(thought.number) else Rank.LIVE
+    rank = Rank.ESSENTIAL if thought is session.last else rank
+    return Section(f"step {thought.ref}", text, rank, thought.ref)
+
+
+def _facts(session: Session, thought: Thought) -> Iterator[str]:
+    def ref(number: int) -> int:
+        return session.thought(number).ref
+
+    if thought.kind is not Kind.REGULAR:
+        yield thought.kind
+    if thought.final:
+        yield "final"
+    if thought.branch != MAIN:
+        yield f"on branch {thought.branch!r}"
+    if thought.origin:
+        yield f"leaves from step {ref(thought.origin)}"
+    if thought.revises:
+        yield f"revises step {ref(thought.revises)}"
+    yield from (f"cites step {ref(cited)}" for cited in thought.cites)
+    if thought.hypothesis:
+        yield f"about {thought.hypothesis}"
+    if thought.mode:
+        yield thought.mode
+    if thought.confidence is not None:
+        yield f"confidence {thought.confidence:g} ({level_of(thought.confidence)})"
+    if ender := session.retired_by(thought.number):
+        yield f"WITHDRAWN by step {ender.ref}"
+
+
+def _note(note: Note) -> str:
+    if isinstance(note, Image):
+        return f"- image: {image_name(note.source)}"
+    parts = (value if name == "text" else f"{name}: {value}" for name, value in _fields(note))
+    return f"- {NOTE_TYPES[type(note)]}: {'; '.join(parts)}"
+
+
+def _fields(value: object) -> Iterator[tuple[str, str]]:
+    for name, field in attrs.asdict(value, recurse=False).items():  # type: ignore[arg-type]
+        for item in field if isinstance(field, tuple) else (field,):
+            if item is not None:
+                yield name, str(item)
+
+
+def fit(sections: list[Section], room: int) -> tuple[list[Section], list[str]]:
+    """The sections that fit, in their order, and a line for each loss."""
+    if sum(map(_size, sections)) <= room:
+        return sections, []
+    essential = [index for index, each in enumerate(sections) if each.rank is Rank.ESSENTIAL]
+    others = sum(_size(each) for each in sections if each.rank is not Rank.ESSENTIAL)
+    kept: dict[int, Section] = {}
+    # The essentials share the room evenly, but leave up to a quarter for the steps behind them.
+    spare = min(others, room // 4)
+    for done, index in enumerate(sorted(essential, key=lambda index: _size(sections[index]))):
+        kept[index] = _cut(sections[index], (room - spare) // (len(essential) - done))
+        room -= _size(kept[index])
+    wanted = sorted(set(range(len(sections))) - set(kept), key=lambda i: (sections[i].rank, -i))
+    for index in wanted:
+        if _size(sections[index]) <= room:
+            kept[index] = sections[index]
+            room -= _size(kept[index])
+    for index in wanted:
+        if index not in kept and room > _SHORTEST_CUT + len(sections[index].title):
+            kept[index] = _cut(sections[index], room)
+            break
+    return [kept[index] for index in sorted(kept)], list(_losses(sections, kept))
+
+
+def _size(section: Section) -> int:
+    return HEADING_ROOM + len(section.title) + len(section.text)
+
+
+def _cut(section: Section, room: int) -> Section:
+    if (excess := _size(section) - room) <= 0:
+        return section
+    return attrs.evolve(section, text=section.text[: -excess - len(_CUT)] + _CUT)
+
+
+def _losses(sections: list[Section], kept: dict[int, Section]) -> Iterator[str]:
+    dropped = [each for index, each in enumerate(sections) if index not in kept]
+    if refs := [each.ref for each in dropped if each.ref]:
+        yield f"{'steps' if refs[1:] else 'step'} {_spans(refs)}: left out, over the budget"
+    for index, each in sorted(kept.items()):
+        if each is not sections[index]:
+            yield f"{each.title}: cut short, over the budget"
+    yield from (f"{each.title}: left out, over the budget" for each in dropped if not each.ref)
+
+
+def _spans(refs: list[int]) -> str:
+    runs: list[list[int]] = []
+    for ref in refs:
+        if runs and ref == runs[-1][-1] + 1:
+            runs[-1].append(ref)
+        else:
+            runs.append([ref])
+    named = ", ".join(f"{r[0]}-{r[-1]}" if r[1:] else str(r[0]) for r in runs[:_MOST_SPANS])
+    more = sum(map(len, runs[_MOST_SPANS:]))
+    return f"{named} and {more} more" if more else named

@@ -12,9 +12,14 @@ from thoughtline.core.errors import ReasoningError
 from thoughtline.core.limits import Limits
 from thoughtline.core.session import Clock, Ids, Listener, Session
 from thoughtline.core.values import Thought
-from thoughtline.expert.limits import DEFAULT_BUDGET
-from thoughtline.expert.request import Expert, ReviewError
-from thoughtline.expert.terms import Folder, Terms, check_expert
+from thoughtline.expert.request import (
+    DEFAULT_BUDGET,
+    Expert,
+    Folder,
+    ReviewError,
+    Terms,
+    check_expert,
+)
 from thoughtline.stores import Store, Turn
 from thoughtline.tools import thinkdeep_reply as replies
 from thoughtline.tools.base import Arguments, Reply
@@ -25,7 +30,7 @@ from thoughtline.tools.thinkdeep_call import UNRECORDED, ThinkDeepCall
 from thoughtline.tools.thinkdeep_theory import set_theory
 
 if TYPE_CHECKING:
-    from thoughtline.expert.reviewing import Consultation
+    from thoughtline.expert.consultation import Consultation
 
 _UNKNOWN_ID = "That continuation_id is not known here, so it was ignored: use the one in a reply."
 _FINISHED = (
@@ -196,7 +201,7 @@ class ThinkDeep(Tool[ThinkDeepCall]):
         return reply
 
     def _awaiting_review(self, expert: Expert, call: ThinkDeepCall, reply: Reply) -> Reply:
-        from thoughtline.expert.reviewing import Consultation  # asyncio is slow to import.
+        from thoughtline.expert.consultation import Consultation  # asyncio is slow to import.
 
         model = call.model if call.model in self._models else None
         if call.model and not model:

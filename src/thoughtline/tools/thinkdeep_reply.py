@@ -5,7 +5,8 @@ from typing import Any
 from thoughtline.core.notes import Background, Finding, Focus, Opinion, Review, Symbol
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
-from thoughtline.expert import gathering, images
+from thoughtline.expert import gathering
+from thoughtline.expert.attachments import image_name
 from thoughtline.expert.levels import level_of
 from thoughtline.tools.thinkdeep_theory import working_theory
 
@@ -113,7 +114,7 @@ def _summary(session: Session, final: Thought) -> dict[str, Any]:
         "files_analyzed": gathering.checked_files(session),
         "relevant_files": gathering.relevant_files(session),
         "relevant_context": gathering.texts(session.notes(Symbol)),
-        "images": [*map(images.name_of, gathering.image_sources(session))],
+        "images": [*map(image_name, gathering.image_sources(session))],
         "problem_context": gathering.texts(gathering.ever(session, Background)),
         "focus_areas": gathering.texts(gathering.ever(session, Focus)),
         "hypothesis_history": [

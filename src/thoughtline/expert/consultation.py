@@ -1,20 +1,44 @@
-"""Put a session to an expert, and record the answer."""
+"""Puts a session to an expert, waits no longer than the deadline, and records the answer."""
 
 import asyncio
-from collections.abc import Callable
+import re
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from inspect import isawaitable
+from threading import Thread
+from typing import Any, TypeVar
 
 import attrs
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import RuleError, invalid
 from thoughtline.core.limits import MAX_NAME
+from thoughtline.core.notes import Opinion
 from thoughtline.core.session import Listener, Session, tell
 from thoughtline.core.values import Thought
-from thoughtline.expert.asking import aask, ask
-from thoughtline.expert.limits import DEFAULT_BUDGET
-from thoughtline.expert.prompt import request_for, verdict_in
-from thoughtline.expert.request import Expert, ReviewRequest, ThinkingMode
-from thoughtline.expert.terms import Folder, Terms, check_expert
+from thoughtline.expert.prompt import request_for
+from thoughtline.expert.request import (
+    DEFAULT_BUDGET,
+    Expert,
+    Folder,
+    ReviewError,
+    ReviewRequest,
+    Terms,
+    ThinkingMode,
+    check_expert,
+    empty_answer,
+    failed,
+    timed_out,
+)
+
+T = TypeVar("T")
+
+_OPINION = r"(agrees?|disagrees?|needs?[ _-]more)(?![a-z])"
+_VERDICT = re.compile(rf"verdict\b[^\w\n]{{0,6}}[:\n=-][\W_]{{0,8}}{_OPINION}(.{{0,30}})", re.I)
+_ALTERNATIVE = re.compile(rf"\W*(?:or\W+)?{_OPINION}", re.I)
+_QUOTED = re.compile(r"^[ \t]*>.*", re.MULTILINE)
+_OPINIONS = {"a": Opinion.AGREES, "d": Opinion.DISAGREES, "n": Opinion.NEEDS_MORE}
 
 
 def review(
@@ -120,3 +144,73 @@ class Consultation:
                 if self.on_review:
                     tell(self.on_review, recorded)
                 return recorded
+
+
+def verdict_in(answer: str) -> Opinion | None:
+    """The last verdict that the answer states. A quotation, or the list of choices, is not one."""
+    found = _VERDICT.findall(_QUOTED.sub("", answer))
+    stated = [word for word, rest in found if not _ALTERNATIVE.match(rest)]
+    return _OPINIONS[stated[-1][0].lower()] if stated else None
+
+
+def ask(expert: Expert, request: ReviewRequest, timeout: float) -> str:
+    def work() -> object:
+        answer = expert(request)
+        # This thread has no loop, even if the caller's has.
+        return asyncio.run(_before(timeout, answer)) if isawaitable(answer) else answer
+
+    outcome = _in_thread(work)
+    wait([outcome], timeout)
+    return _text(outcome, timeout)
+
+
+async def aask(expert: Expert, request: ReviewRequest, timeout: float) -> str:
+    async def work() -> object:
+        answer = await asyncio.wrap_future(_in_thread(lambda: expert(request)))
+        return await answer if isawaitable(answer) else answer
+
+    return await _before(timeout, work())
+
+
+async def _before(timeout: float, answer: Awaitable[object]) -> str:
+    # Unlike wait_for, this does not wait for an expert that ignores being cancelled.
+    task = asyncio.ensure_future(answer)
+    try:
+        await asyncio.wait([task], timeout=timeout)
+        return _text(task, timeout)
+    finally:
+        task.add_done_callback(lambda late: late.cancelled() or late.exception())
+        task.cancel()
+
+
+def _text(outcome: "Future[Any] | asyncio.Future[Any]", timeout: float) -> str:
+    if not outcome.done():
+        raise timed_out(timeout)
+    error = asyncio.CancelledError() if outcome.cancelled() else outcome.exception()
+    if isinstance(error, ReviewError):
+        raise error
+    if error is not None:
+        raise failed(error) from error
+    answer = outcome.result()
+    if answer is not None and not isinstance(answer, str):
+        raise ReviewError("review_failed", f"The expert gave a {type(answer).__name__}, not text.")
+    if not answer or answer.isspace():
+        raise empty_answer()
+    return answer
+
+
+def _in_thread(work: Callable[[], T]) -> Future[T]:
+    """A hung expert in a pool would starve other work, and keep the process from exiting."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:  # noqa: BLE001 - the waiting caller reports it
+            # An event loop would stop on SystemExit, and can't pass StopIteration on.
+            fatal = isinstance(error, StopIteration) or not isinstance(error, Exception)
+            outcome.set_exception(failed(error) if fatal else error)
+
+    Thread(target=copy_context().run, args=(run,), name="thoughtline-expert", daemon=True).start()
+    return outcome
