@@ -1,0 +1,223 @@
+"""From a list of messages or a file, through each format's reader, to calls with their results."""
+
+import io
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from thoughtline.core.errors import FormatError, InputError, invalid
+from thoughtline.core.limits import MAX_DEPTH
+from thoughtline.evidence import Observation
+from thoughtline.transcripts import agent_logs, apis, frameworks
+from thoughtline.transcripts.json_stream import Cause, Place, Problem, read_records
+from thoughtline.transcripts.pairing import Exchange, Pairing
+from thoughtline.transcripts.records import Call, Reader, Record, Result, fields
+
+KNOWN_FORMATS = (
+    "Anthropic Messages, OpenAI Chat Completions and Responses, Gemini, LangChain and LangGraph, "
+    "pydantic-ai, the OpenAI Agents SDK, Claude Code, Codex, Gemini CLI, Cline, trae-agent, ATIF "
+    "and bare calls, as JSON or JSON Lines"
+)
+#: How many problems a log keeps. It counts the rest.
+MOST_PROBLEMS = 10
+
+_HOPELESS = 10_000  # So many bad lines before any good one.
+#: Where requests, responses and frameworks' states keep their messages, in the order of time.
+_ENVELOPE_KEYS = (
+    *("request", "values", "channel_values", "history", "messages", "contents", "input"),
+    *("new_items", "response", "choices", "candidates", "output", "message", "content"),
+    "tool_calls",
+)
+#: Logs gain new kinds of line all the time. One that has any of these keys is no mistake.
+_LINE_KEYS = {*_ENVELOPE_KEYS, "role", "type", "name", "function"}
+_OUR_TOOLS = re.compile(
+    r"(sequential[\s_-]*thinking|deep[\s_-]*reasoning|think[\s_-]*deep)$"
+    # These two are common words, so they must follow a client's prefix, not just any word.
+    r"|(?:^|__|[./:]|0mcp0|thoughtline[_-]|^mcp_[^_]+_)(reason|recall)$",
+    re.IGNORECASE,
+)
+
+
+def observations(
+    source: Iterable[Any] | str | bytes | os.PathLike[str], *, readers: Iterable[Reader] = ()
+) -> Iterator[Observation]:
+    """Yield each tool call that has a result, oldest first, but for calls to our own tools.
+
+    Args:
+        source: A list of messages, as an SDK's objects or as dicts; their JSON; or a log's path.
+        readers: Readers for other formats, which are asked before the built-in ones.
+
+    Raises:
+        FormatError: A file is in no known format. Damaged lines in a known one are passed over,
+            with one `UserWarning`.
+        InputError: `source` is neither messages nor a path.
+        OSError: The file can't be read.
+    """
+    log = Log(readers)
+    for exchange in _exchanges(log, source):
+        if not our_tool(exchange.call.tool) and (found := exchange.observation()):
+            yield found
+    if log.first_damage:
+        message = f"Some of {log.name} was passed over. The first was {log.first_damage}"
+        warnings.warn(message, stacklevel=2)
+
+
+@lru_cache(maxsize=1024)
+def our_tool(name: str) -> str | None:
+    """Which of our tools a name such as mcp__server__thinkdeep means, in lower-case letters."""
+    found = _OUR_TOOLS.search(name[-200:].strip())
+    return "".join(filter(str.isalpha, found[1] or found[2])).lower() if found else None
+
+
+def _exchanges(log: "Log", source: object) -> Iterator[Exchange]:
+    if isinstance(source, str) and source.lstrip().startswith(("[", "{")):
+        # Not Path.exists, which raises for a text too long to be a name.
+        is_path = os.path.exists(source)  # noqa: PTH110
+        source = source if is_path else source.encode(errors="surrogatepass")
+    if isinstance(source, bytes):
+        yield from log.read_file(io.BytesIO(source), "the JSON")
+    elif isinstance(source, (str, os.PathLike)):
+        with Path(source).expanduser().open("rb") as stream:
+            yield from log.read_file(stream, str(source))
+    elif not fields(source).keys().isdisjoint(_ENVELOPE_KEYS) or isinstance(source, Mapping):
+        yield from log.read_messages([source])
+    elif isinstance(source, Iterable) and not isinstance(source, io.IOBase):
+        yield from log.read_messages(source)
+    else:
+        raise invalid("source", "a list of messages or a path", source)
+
+
+def _built_in_readers() -> list[Reader]:
+    """A format that wraps or extends another comes before it."""
+    return [
+        agent_logs.ClaudeCode().read,
+        agent_logs.Codex().read,
+        frameworks.openai_agents,
+        frameworks.langchain,
+        frameworks.pydantic_ai,
+        apis.openai_chat,
+        apis.gemini,
+        agent_logs.Cline().read,
+        agent_logs.claude_code_hook,
+        agent_logs.GeminiCli().read,
+        apis.openai_responses,
+        apis.anthropic,
+        agent_logs.trae_agent,
+        agent_logs.atif,
+        apis.plain_calls,
+    ]
+
+
+class Log:
+    """One reading of a log. Exchanges come as they are answered, and unanswered ones last."""
+
+    def __init__(self, readers: Iterable[Reader] = ()) -> None:
+        self.name = "the messages"
+        self.problems: list[Problem] = []
+        self.problem_count = 0
+        self.first_damage: Problem | None = None
+        self.records = 0
+        self._recognised = 0
+        self._has_markup = False
+        self._readers = [*map(_checked, readers), *_built_in_readers()]
+        self._pairing = Pairing()
+        self._history = 0
+
+    def read_messages(self, messages: Iterable[Any]) -> Iterator[Exchange]:
+        return self._read(((number, 0), each) for number, each in enumerate(messages, 1))
+
+    def read_file(self, stream: BinaryIO, name: str) -> Iterator[Exchange]:
+        """Raises `FormatError`, at the end, if the file was in no known format."""
+        self.name = name
+        yield from self._read(read_records(stream), strict=True)
+        # A Markdown export quotes some JSON, but is mostly not.
+        prose = self._has_markup and self.problem_count > max(self._recognised, 2)
+        if prose or (not self._recognised and (self.records or self.problem_count)):
+            if self.problems and self.problems[0] is self.first_damage and not prose:
+                raise FormatError("not_json", f"{name}, {self.first_damage}")
+            problem = f"{name}: this format is not known."
+            raise FormatError("unknown_format", problem, f"The known ones are {KNOWN_FORMATS}.")
+
+    def _read(
+        self, records: Iterable[tuple[Place, object]], strict: bool = False
+    ) -> Iterator[Exchange]:
+        ready = self._pairing.ready
+        for place, value in records:
+            if isinstance(value, Problem):
+                self._report(value)
+            else:
+                self.records += 1
+                try:
+                    if self._take(value, place, MAX_DEPTH):
+                        self._recognised += 1
+                    elif strict:
+                        self._not_taken(fields(value), place)
+                except RecursionError:
+                    self._report(Problem(place, f"It nests deeper than {MAX_DEPTH} levels."))
+            if ready:
+                yield from ready
+                ready.clear()
+            elif strict and not self._recognised and self.problem_count > _HOPELESS:
+                break
+        self._pairing.close()
+        yield from ready
+
+    def _take(self, value: object, place: Place, depth: int) -> bool:
+        """Pass on a record's calls and results. Returns whether any reader knew it."""
+        if not depth:
+            raise RecursionError
+        if not (record := fields(value)):
+            if not isinstance(value, (list, tuple)):
+                return False
+            self._history += 1
+            return sum(self._take(each, place, depth - 1) for each in value) > 0
+        for reader in self._readers:
+            if (events := reader(record)) is not None:
+                self._pairing.add(events, place, self._history)
+                return True
+        inside = [record[key] for key in _ENVELOPE_KEYS if key in record]
+        return sum(self._take(each, place, depth - 1) for each in inside) > 0
+
+    def _not_taken(self, record: Record, place: Place) -> None:
+        if record.get("format") == "thoughtline":
+            problem = "This is a saved session, not a list of calls."
+            raise InputError("not_calls", problem, "Use 'thoughtline show'.")
+        if _LINE_KEYS.isdisjoint(record):
+            message = "It is no call or message. A call needs 'thought' or 'step'."
+            self._report(Problem(place, message, Cause.FOREIGN))
+
+    def _report(self, problem: Problem) -> None:
+        self.problem_count += 1
+        self._has_markup |= problem.cause is Cause.MARKUP
+        if problem.cause is Cause.DAMAGED and not self.first_damage:
+            self.first_damage = problem
+        if len(self.problems) < MOST_PROBLEMS:
+            self.problems.append(problem)
+
+
+def _checked(reader: Reader) -> Reader:
+    """A user's reader, whose mistakes are named here and not deep in the pairing."""
+    if not callable(reader):
+        raise invalid("Each reader", "a function", reader)
+
+    def read(record: Record) -> list[Call | Result] | None:
+        if (found := reader(record)) is None:
+            return None
+        events = list(found) if isinstance(found, Iterable) else [found]
+        for event in events:
+            result = event.result if isinstance(event, Call) else event
+            if isinstance(event, Call) and not isinstance(event.tool, str):
+                raise invalid("Call.tool", "text", event.tool)
+            if result is not None and not isinstance(result, Result):
+                raise invalid("What a reader returns", "Calls and Results, or None", result)
+            if result is not None and not isinstance(result.output, str):
+                raise invalid("Result.output", "text", result.output)
+            if not isinstance(event.id, (str, type(None))):
+                raise invalid("A call's id", "text or None", event.id)
+        return events
+
+    return read

@@ -1,0 +1,232 @@
+"""Pair each result with its call, and count a call once however often a log repeats it."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+
+import attrs
+
+from thoughtline.evidence import Observation
+from thoughtline.transcripts.json_stream import Place
+from thoughtline.transcripts.records import ADJACENT, Call, Result
+
+_MOST_WAITING = 20_000  # Results follow their calls closely, or never come.
+_SURELY_A_COPY = 50  # So many calls in a row, with their results, don't recur by chance.
+# Ten letters and digits in a row. `call_0` and `functions.search:3` are counters, and recur.
+_RANDOM_ID = re.compile(r"[0-9](?:[A-Za-z0-9]{9}|(?<=[A-Za-z0-9]{10}))")
+
+_Key = tuple[str | None, str | None, str | None]  # The agent, and the call's id or else its tool.
+
+
+@attrs.define(eq=False)
+class Exchange:
+    """A call and its result. Records, turns and moments are numbered through the whole log."""
+
+    call: Call
+    place: Place
+    fingerprint: int  # Of the id, the tool and the arguments.
+    history: int  # The request or other list of messages that it came in.
+    record: int
+    turn: int
+    called_at: int
+    answered_at: int = 0
+    result: Result | None = None
+
+    def observation(self) -> Observation | None:
+        call, result = self.call, self.result
+        if result is None:
+            return None
+        id = call.id or result.id
+        return Observation(call.tool, call.arguments, result.output, result.failed, id)
+
+
+class Pairing:
+    """Takes a log's records in order, and puts each finished exchange in `ready`."""
+
+    def __init__(self) -> None:
+        self.ready: list[Exchange] = []
+        self._copies = _Copies(self.ready)
+        self._record = self._moment = 0
+        self._waiting: dict[int, list[Exchange]] = {}  # By fingerprint, oldest first.
+        self._answerable: dict[_Key, list[Exchange]] = {}  # Only a key's newest turn.
+        self._last_call: dict[str | None, Exchange] = {}  # By agent.
+
+    def add(self, events: Iterable[Call | Result], place: Place, history: int) -> None:
+        self._record += 1
+        for event in events:
+            self._moment += 1
+            if isinstance(event, Call):
+                self._called(event, place, history)
+            elif exchange := self._answered_by(event):
+                self._finish(exchange, event)
+
+    def close(self) -> None:
+        self._give_up(len(self._waiting))
+        self._copies.release()
+
+    def _called(self, call: Call, place: Place, history: int) -> None:
+        fingerprint = hash((call.id, call.tool, repr(call.arguments)))
+        turn, now = self._turn_of(call), self._moment
+        exchange = Exchange(call, place, fingerprint, history, self._record, turn, now)
+        self._last_call[call.agent] = exchange
+        if not call.tool:
+            self.ready.append(exchange)  # Nothing answers bare arguments.
+            return
+        twins = self._waiting.setdefault(fingerprint, [])
+        if twins and (call.id or call.result) and self._repeats(twins[0], exchange):
+            exchange = twins[0]
+        else:
+            twins.append(exchange)
+        if call.result:
+            self._finish(exchange, call.result)
+            return
+        batch = self._answerable.get(key := _key(call))
+        if not batch or batch[-1].turn != turn:
+            self._answerable[key] = [exchange]
+        elif exchange.called_at == now or exchange not in batch:
+            batch.append(exchange)
+        if len(self._waiting) > _MOST_WAITING:
+            self._give_up(_MOST_WAITING // 2)
+
+    def _repeats(self, earlier: Exchange, later: Exchange) -> bool:
+        return earlier.record != later.record and earlier.call.agent == later.call.agent
+
+    def _turn_of(self, call: Call) -> int:
+        last = self._last_call.get(call.agent)
+        if last is None or last.call.turn != call.turn:
+            return self._moment
+        if call.turn is None:
+            same = last.record == self._record
+        elif call.turn == ADJACENT:
+            # A call that carries its result was run before the model went on.
+            unbroken = last.called_at == self._moment - 1 and last.result is None
+            same = unbroken and last.record >= self._record - 1
+        else:
+            same = True
+        return last.turn if same else self._moment
+
+    def _answered_by(self, result: Result) -> Exchange | None:
+        agent, tool = result.agent, result.tool
+        batch = self._answerable.get((agent, result.id, None)) if result.id else None
+        batch = batch or self._answerable.get((agent, None, tool))
+        if batch:
+            if len(batch) == 1:
+                return batch[0]
+            return next((each for each in batch if each.call.tool == tool), batch[0])
+        if result.id or agent not in self._last_call:
+            return None
+        # With no id to go by, results come in the order of the last turn's calls.
+        turn, found = self._last_call[agent].turn, []
+        for batch in reversed(self._answerable.values()):
+            if batch[0].call.agent == agent and batch[0].turn != turn:
+                break
+            found += [e for e in batch if e.turn == turn and tool in (None, e.call.tool)]
+        return min(found, key=lambda each: each.called_at, default=None)
+
+    def _finish(self, exchange: Exchange, result: Result | None) -> None:
+        twins = self._waiting[exchange.fingerprint]
+        twins.remove(exchange)
+        if not twins:
+            del self._waiting[exchange.fingerprint]
+        batch = self._answerable.get(key := _key(exchange.call))
+        if batch and exchange in batch:
+            batch.remove(exchange)
+            if not batch:
+                del self._answerable[key]
+        exchange.result, exchange.answered_at = result, self._moment
+        self._copies.add(exchange)
+
+    def _give_up(self, count: int) -> None:
+        for twins in list(islice(self._waiting.values(), count)):
+            for exchange in twins.copy():
+                self._finish(exchange, None)
+
+
+def _key(call: Call) -> _Key:
+    return (call.agent, call.id, None if call.id else call.tool)
+
+
+class _Copies:
+    """Passes on the exchanges that are not copies of earlier ones.
+
+    A random id names one call. So does a counter, until it is seen on another call or result.
+    Calls with such a reused id, or none, are copies only if they repeat the log from its start.
+    """
+
+    def __init__(self, ready: list[Exchange]) -> None:
+        self._ready = ready
+        self._seen = _Hashes()
+        self._kept = array("q")  # The identity of each exchange passed on, in order.
+        self._varied = False  # Whether those differ. Asking one thing again and again is no copy.
+        self._first_history = 0
+        self._matched = 0  # How many of them the latest exchanges repeat.
+        self._held: list[tuple[int, Exchange]] = []  # Those repeats, until they prove a copy.
+
+    def add(self, exchange: Exchange) -> None:
+        id, result, identity = exchange.call.id, exchange.result, exchange.fingerprint
+        if result is None:
+            if identity not in self._seen:
+                self._ready.append(exchange)
+            return
+        known = self._seen.add(identity)
+        if not (id and _RANDOM_ID.search(id)):
+            identity = hash((identity, result.output))
+            known = id is not None and self._known_by_counter(id, identity)
+        if self._matched and self._kept[self._matched] != identity:
+            self.release()
+        if self._matched or self._starts_again(identity, exchange):
+            self._matched += 1
+            if not known:
+                self._held.append((identity, exchange))
+            if self._matched >= min(len(self._kept), _SURELY_A_COPY):
+                self._held.clear()
+                self._matched %= len(self._kept)
+        elif not known:
+            self._keep(identity, exchange)
+
+    def release(self) -> None:
+        for identity, exchange in self._held:
+            self._keep(identity, exchange)
+        self._held.clear()
+        self._matched = 0
+
+    def _known_by_counter(self, id: str, identity: int) -> bool:
+        reused = hash((id, "reused"))
+        if self._seen.add(identity):
+            return reused not in self._seen
+        if self._seen.add(hash(id)):
+            self._seen.add(reused)
+        return False
+
+    def _starts_again(self, identity: int, exchange: Exchange) -> bool:
+        if not self._kept or self._kept[0] != identity:
+            return False
+        return self._varied or exchange.history != self._first_history
+
+    def _keep(self, identity: int, exchange: Exchange) -> None:
+        if not self._kept:
+            self._first_history = exchange.history
+        elif identity != self._kept[0]:
+            self._varied = True
+        self._kept.append(identity)
+        self._ready.append(exchange)
+
+
+class _Hashes:
+    """A set of hashes at eight bytes each. Python's own takes eight times that."""
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def __contains__(self, value: int) -> bool:
+        return value.to_bytes(8, signed=True) in self._buckets[value & 0x7FFF]
+
+    def add(self, value: int) -> bool:
+        """Returns whether it was there already."""
+        bucket, packed = self._buckets[value & 0x7FFF], value.to_bytes(8, signed=True)
+        if packed in bucket:
+            return True
+        bucket += packed
+        return False
