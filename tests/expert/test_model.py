@@ -42,7 +42,7 @@ def expert_at(server, model=CHAT, **options):
     [(CHAT, "/chat/completions"), (RESPONSES, "/responses"), (CLAUDE, "/v1/messages")],
 )
 def test_a_plain_review_sends_the_case_and_no_settings(server, model, path):
-    thought = review(concluded(), expert_at(server, model))
+    thought = review(concluded(), expert_at(server, model, thinking_mode=None))
     assert thought.notes == (Review("agrees", model),)
     (request,) = server.requests
     assert request["path"] == path

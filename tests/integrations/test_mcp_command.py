@@ -226,6 +226,7 @@ def test_a_slow_review_holds_up_no_other_call(serve, log, tmp_path):
         (["--conversation", ""], "conversation"),
         (["--expert", "openai:small"], "Add thinkdeep to --tools"),
         (["--tools", "thinkdeep", "--expert-timeout", "5"], "Name a model with --expert"),
+        (["--tools", "thinkdeep", "--expert", "anthropic:large"], "ANTHROPIC_API_KEY"),
     ],
 )
 def test_a_bad_option_is_explained_in_one_line(env, options, says):

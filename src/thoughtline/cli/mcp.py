@@ -124,6 +124,7 @@ def _review_options(args: argparse.Namespace) -> dict[str, Any]:
         key = os.environ.get("THOUGHTLINE_EXPERT_KEY") or None
         options = _given(base_url=args.expert_url, api_key=key, timeout=args.expert_timeout)
         expert = ModelExpert(args.expert, **options)
+        expert.check(*args.models or ())
     return _given(expert=expert, root=args.root, models=args.models)
 
 

@@ -3,6 +3,7 @@
 A model names them, so only plain files inside the operator's root are read.
 """
 
+import codecs
 import os
 import re
 import stat
@@ -14,6 +15,7 @@ from thoughtline.core.session import Session
 from thoughtline.core.values import clip
 from thoughtline.expert import gathering
 from thoughtline.expert.request import Picture
+from thoughtline.expert.secret_files import has_secret_name, holds_private_key
 
 MAX_FILES = 100
 MAX_FILE_BYTES = 1024 * 1024
@@ -38,8 +40,9 @@ class Skipped(Exception):
     """A file or an image can't go to the expert. The message says why."""
 
 
-def files_of(session: Session, root: Path | None, omitted: list[str]) -> dict[str, str]:
-    files: dict[str, str] = {}
+def files_of(session: Session, root: Path | None, omitted: list[str]) -> list[tuple[str, str]]:
+    """The title and text of each relevant file. Those that can't go are added to `omitted`."""
+    files: list[tuple[str, str]] = []
     if root is None:
         return files
     for path in gathering.relevant_files(session):
@@ -47,13 +50,14 @@ def files_of(session: Session, root: Path | None, omitted: list[str]) -> dict[st
         try:
             if len(files) == MAX_FILES:
                 raise Skipped(f"over the limit of {MAX_FILES} files")
-            files[name] = read_text(root, path)
+            files.append((name, read_text(root, path)))
         except Skipped as reason:
             omitted.append(f"{name}: {reason}")
     return files
 
 
 def pictures_of(session: Session, root: Path | None, omitted: list[str]) -> tuple[Picture, ...]:
+    """The session's images. Those that can't go are added to `omitted`."""
     pictures: list[Picture] = []
     for source in gathering.image_sources(session):
         try:
@@ -77,9 +81,11 @@ def image_name(source: str) -> str:
 
 def _load_image(root: Path | None, source: str) -> Picture:
     if inline := _INLINE.match(source):
-        data = within(MAX_IMAGE_BYTES, _decode(source[inline.end() :]))
+        data = _allowed(MAX_IMAGE_BYTES, _decode(source[inline.end() :]))
+    elif source.lower().startswith(("http://", "https://")):
+        raise Skipped("a URL, which is not fetched")
     elif root:
-        data = read_bytes(root, source, MAX_IMAGE_BYTES)
+        data = _read_bytes(root, source, MAX_IMAGE_BYTES)
     else:
         raise Skipped("a path, and no root folder is set")
     if not (found := _FORMATS.match(data)):
@@ -96,13 +102,15 @@ def _decode(text: str) -> bytes:
 
 
 def read_text(root: Path, name: str) -> str:
-    data = read_bytes(root, name, MAX_FILE_BYTES)
+    data = _read_bytes(root, name, MAX_FILE_BYTES)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Skipped("saved as UTF-16, not UTF-8")
     if b"\0" in data:
         raise Skipped("not text")
-    return data.decode(errors="replace")
+    return data.decode("utf-8-sig", errors="replace")
 
 
-def read_bytes(root: Path, name: str, limit: int) -> bytes:
+def _read_bytes(root: Path, name: str, limit: int) -> bytes:
     try:
         path = _inside(root, name)
         if not stat.S_ISREG(path.stat().st_mode):
@@ -113,12 +121,14 @@ def read_bytes(root: Path, name: str, limit: int) -> bytes:
         raise Skipped("not found") from None
     except (OSError, ValueError, RuntimeError):  # Also a NUL in the name, or a loop of links.
         raise Skipped("not readable") from None
-    return within(limit, data)
+    return _allowed(limit, data)
 
 
-def within(limit: int, data: bytes) -> bytes:
+def _allowed(limit: int, data: bytes) -> bytes:
     if len(data) > limit:
         raise Skipped(f"over {limit:,} bytes")
+    if holds_private_key(data):
+        raise Skipped("holds a private key")
     return data
 
 
@@ -127,8 +137,10 @@ def _inside(root: Path, name: str) -> Path:
     path = named.resolve()
     if not path.is_relative_to(root):
         raise Skipped("outside the root folder")
-    for each in (path, named):
-        parts = each.relative_to(root).parts if each.is_relative_to(root) else (each.name,)
-        if any(part.startswith(".") and part != ".." for part in parts):
+    for each in (path, named):  # A link's own name counts, and so does its target's.
+        below = each.relative_to(root) if each.is_relative_to(root) else Path(each.name)
+        if any(part.startswith(".") and part != ".." for part in below.parts):
             raise Skipped("hidden")
+        if has_secret_name(below):
+            raise Skipped("named like a file of secrets")
     return path

@@ -13,13 +13,14 @@ import attrs
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import RuleError, invalid
-from thoughtline.core.limits import MAX_NAME
+from thoughtline.core.limits import MAX_NAME, MAX_REVIEW
 from thoughtline.core.notes import Opinion
 from thoughtline.core.session import Listener, Session, tell
 from thoughtline.core.values import Thought
 from thoughtline.expert.prompt import request_for
 from thoughtline.expert.request import (
     DEFAULT_BUDGET,
+    Answer,
     Expert,
     Folder,
     ReviewError,
@@ -34,9 +35,17 @@ from thoughtline.expert.request import (
 
 T = TypeVar("T")
 
-_OPINION = r"(agrees?|disagrees?|needs?[ _-]more)(?![a-z])"
-_VERDICT = re.compile(rf"verdict\b[^\w\n]{{0,6}}[:\n=-][\W_]{{0,8}}{_OPINION}(.{{0,30}})", re.I)
-_ALTERNATIVE = re.compile(rf"\W*(?:or\W+)?{_OPINION}", re.I)
+_OPINION = r"(?:agrees?|disagrees?|needs?[ _-]more)(?![a-z])"
+_VERDICT = re.compile(
+    rf"""
+    (?P<starts_line>^[ \t#*_-]{{0,10}}(?:final[ ]|overall[ ])?)?
+    (?:"verdict" | (?<!['"`\u2018\u201c])verdict)  # A key in JSON, or a label that is not quoted.
+    [ \t\r*_]{{0,6}} [:\n=\u2013\u2014-]
+    (?:[\W_]{{0,8}} (?P<opinion>{_OPINION})
+       (?P<another>[^\w\n]{{0,8}}(?:or[^\w\n]{{1,8}})?{_OPINION}(?![ ](?!or\b)\w))?
+    )?""",
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
 _QUOTED = re.compile(r"^[ \t]*>.*", re.MULTILINE)
 _OPINIONS = {"a": Opinion.AGREES, "d": Opinion.DISAGREES, "n": Opinion.NEEDS_MORE}
 
@@ -54,8 +63,21 @@ def review(
 ) -> Thought:
     """Have `expert` judge the session as it stands, and return the review that it now holds.
 
-    Files are read only under `root`. `budget` caps the prompt, in characters. `timeout` defaults
-    to the expert's own, or 300 seconds. Raises `ReviewError` if no review takes place.
+    Args:
+        session: The session to judge. It need not be finished.
+        expert: A plain or async function from a `ReviewRequest` to text.
+        model: Passed on to the expert, and recorded as the reviewer.
+        temperature: Passed on to the expert. From 0 to 1.
+        thinking_mode: Passed on to the expert.
+        root: The folder whose files the expert may be sent. With none, no file is read.
+        budget: The most characters in the prompt.
+        timeout: Seconds to wait. Defaults to the expert's own `timeout`, or 300.
+
+    Raises:
+        ReviewError: The expert failed, refused, took too long or said nothing.
+        InputError: An argument is not valid.
+        RuleError: The session is empty.
+        LimitError: The session is full.
     """
     terms = Terms.of(expert, root, budget, timeout)
     return Consultation(expert, terms, model, temperature, thinking_mode).run(lambda: session)
@@ -102,8 +124,7 @@ class Consultation:
 
     def _prepare(self, load: Callable[[], Session]) -> tuple[Session, int, ReviewRequest]:
         check_expert(self.expert)
-        mode = self.thinking_mode
-        mode = None if mode is None else v.member("thinking_mode", mode, ThinkingMode)
+        mode = ThinkingMode.checked(self.thinking_mode)
         if not isinstance(session := load(), Session):
             raise invalid("session", "a Session", session)
         case = session.refresh().snapshot(self.only_of)
@@ -124,6 +145,7 @@ class Consultation:
         name = self.model or getattr(self.expert, "model", None)
         reviewer = name[:MAX_NAME].strip() if isinstance(name, str) else None
         verdict = verdict_in(answer)
+        omitted = request.omitted + (answer.omitted if isinstance(answer, Answer) else ())
         while True:
             number = session.refresh().count + 1
             if self.only_of and (rival := session.review_of(judged)):
@@ -131,10 +153,10 @@ class Consultation:
             try:
                 recorded = session.add_review(
                     judged,
-                    answer,
+                    str(answer),
                     verdict=verdict,
                     reviewer=reviewer or None,
-                    omitted=request.omitted,
+                    omitted=omitted,
                     number=number,
                 )
             except RuleError as error:
@@ -147,13 +169,18 @@ class Consultation:
 
 
 def verdict_in(answer: str) -> Opinion | None:
-    """The last verdict that the answer states. A quotation, or the list of choices, is not one."""
-    found = _VERDICT.findall(_QUOTED.sub("", answer))
-    stated = [word for word, rest in found if not _ALTERNATIVE.match(rest)]
-    return _OPINIONS[stated[-1][0].lower()] if stated else None
+    """The answer's last verdict. A quotation, or the list of choices, is not one."""
+    found = _VERDICT.finditer(_QUOTED.sub("", answer))
+    # A verdict line that can't be read is still the last word: no earlier mention stands in for it.
+    stated = [each for each in found if each["opinion"] or each["starts_line"] is not None]
+    if not stated or not stated[-1]["opinion"] or stated[-1]["another"]:
+        return None
+    return _OPINIONS[stated[-1]["opinion"][0].lower()]
 
 
 def ask(expert: Expert, request: ReviewRequest, timeout: float) -> str:
+    """Call a plain or async expert, and stop waiting after `timeout` seconds."""
+
     def work() -> object:
         answer = expert(request)
         # This thread has no loop, even if the caller's has.
@@ -196,6 +223,10 @@ def _text(outcome: "Future[Any] | asyncio.Future[Any]", timeout: float) -> str:
         raise ReviewError("review_failed", f"The expert gave a {type(answer).__name__}, not text.")
     if not answer or answer.isspace():
         raise empty_answer()
+    if len(answer) > MAX_REVIEW:
+        raise ReviewError(
+            "review_failed", f"The expert's answer is over {MAX_REVIEW:,} characters."
+        )
     return answer
 
 

@@ -1,6 +1,6 @@
 """The case that an expert reads: a session as titled sections, cut to fit a budget."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import IntEnum, auto
 from hashlib import blake2b
 
@@ -32,9 +32,11 @@ has a heading of its own.
 Now write your review. Say what holds, what is wrong or unproven, what else could explain the \
 evidence, and what to check next. Refer to steps by number. End with one line that has "Verdict:" \
 and then one of these: agrees, disagrees, needs more."""
-_FRAME_ROOM = len(_FRAME) + 100  # With its marks filled in.
-_LIST_ROOM = 800  # For saying what was left out.
-HEADING_ROOM = 30  # Around a title: the mark and the line ends.
+_FRAME_SIZE = len(_FRAME) + 100  # With its marks filled in.
+_LIST_SIZE = 800  # For saying what was left out.
+_NOT_ATTACHED = "\n\nOf the listed images, these could not be attached after all: {}."
+_NOT_ATTACHED_SIZE = len(_NOT_ATTACHED) + 60
+_HEADING_SIZE = 30  # Around a title: the mark and the line ends.
 _CUT = "\n[cut here]"
 _SHORTEST_CUT = 200
 _MOST_SPANS = 20
@@ -63,23 +65,41 @@ class Section:
 
 
 def request_for(session: Session, terms: Terms) -> ReviewRequest:
+    """The session as it stands, with its files and images, within the terms."""
     skipped: list[str] = []
     files = files_of(session, terms.root, skipped)
-    sections = sections_of(session) + [Section(*each, Rank.FILE) for each in files.items()]
+    sections = _sections_of(session) + [Section(*each, Rank.FILE) for each in files]
     pictures = pictures_of(session, terms.root, skipped)
     sections += _listing("attached images, in order", [picture.name for picture in pictures])
-    sections, losses = fit(sections, terms.budget - _FRAME_ROOM - _LIST_ROOM)
+    reserved = _FRAME_SIZE + _LIST_SIZE + (_NOT_ATTACHED_SIZE if pictures else 0)
+    sections, losses = _fit(sections, terms.budget - reserved)
     omitted = losses + skipped
     if len(omitted) > MAX_OMISSIONS:
         omitted[MAX_OMISSIONS:] = [f"and {len(omitted) - MAX_OMISSIONS} more"]
-    sections += _listing("not shown to you", omitted, _LIST_ROOM - 100)
+    sections += _listing("not shown to you", omitted, _LIST_SIZE - 100)
     return ReviewRequest(_framed(sections), images=pictures, omitted=tuple(omitted))
 
 
-def _listing(title: str, lines: list[str], room: int | None = None) -> list[Section]:
+def without_images(request: ReviewRequest, indexes: Collection[int]) -> ReviewRequest:
+    """The request less some of its images, with the expert and the caller told of it."""
+    if not indexes:
+        return request
+    # Numbers, because a name is a model's text, and this line is outside the record's marks.
+    numbers = ", ".join(str(index + 1) for index in sorted(indexes))
+    reason = "the provider refused a request with it"
+    lost = (f"image {request.images[index].name!r}: {reason}" for index in sorted(indexes))
+    return attrs.evolve(
+        request,
+        prompt=request.prompt + _NOT_ATTACHED.format(f"number {numbers}"),
+        images=tuple(each for index, each in enumerate(request.images) if index not in indexes),
+        omitted=(*request.omitted, *lost),
+    )
+
+
+def _listing(title: str, lines: list[str], budget: int | None = None) -> list[Section]:
     text = "\n".join(lines)
-    if room and len(text) > room:
-        text = f"{clip(text, room)}\n({len(lines)} entries in all)"
+    if budget and len(text) > budget:
+        text = f"{clip(text, budget)}\n({len(lines)} entries in all)"
     return [Section(title, text, Rank.ESSENTIAL)] if lines else []
 
 
@@ -93,7 +113,7 @@ def _framed(sections: list[Section]) -> str:
     return _FRAME.format(mark=mark, material=material)
 
 
-def sections_of(session: Session) -> list[Section]:
+def _sections_of(session: Session) -> list[Section]:
     overview = {
         "problem": _problem(session),
         "hypotheses, latest first": _hypotheses(session),
@@ -172,36 +192,36 @@ def _fields(value: object) -> Iterator[tuple[str, str]]:
                 yield name, str(item)
 
 
-def fit(sections: list[Section], room: int) -> tuple[list[Section], list[str]]:
+def _fit(sections: list[Section], budget: int) -> tuple[list[Section], list[str]]:
     """The sections that fit, in their order, and a line for each loss."""
-    if sum(map(_size, sections)) <= room:
+    if sum(map(_size, sections)) <= budget:
         return sections, []
     essential = [index for index, each in enumerate(sections) if each.rank is Rank.ESSENTIAL]
     others = sum(_size(each) for each in sections if each.rank is not Rank.ESSENTIAL)
     kept: dict[int, Section] = {}
-    # The essentials share the room evenly, but leave up to a quarter for the steps behind them.
-    spare = min(others, room // 4)
+    # The essentials share the budget evenly, but leave up to a quarter for the steps behind them.
+    spare = min(others, budget // 4)
     for done, index in enumerate(sorted(essential, key=lambda index: _size(sections[index]))):
-        kept[index] = _cut(sections[index], (room - spare) // (len(essential) - done))
-        room -= _size(kept[index])
+        kept[index] = _cut(sections[index], (budget - spare) // (len(essential) - done))
+        budget -= _size(kept[index])
     wanted = sorted(set(range(len(sections))) - set(kept), key=lambda i: (sections[i].rank, -i))
     for index in wanted:
-        if _size(sections[index]) <= room:
+        if _size(sections[index]) <= budget:
             kept[index] = sections[index]
-            room -= _size(kept[index])
+            budget -= _size(kept[index])
     for index in wanted:
-        if index not in kept and room > _SHORTEST_CUT + len(sections[index].title):
-            kept[index] = _cut(sections[index], room)
+        if index not in kept and budget > _SHORTEST_CUT + len(sections[index].title):
+            kept[index] = _cut(sections[index], budget)
             break
     return [kept[index] for index in sorted(kept)], list(_losses(sections, kept))
 
 
 def _size(section: Section) -> int:
-    return HEADING_ROOM + len(section.title) + len(section.text)
+    return _HEADING_SIZE + len(section.title) + len(section.text)
 
 
-def _cut(section: Section, room: int) -> Section:
-    if (excess := _size(section) - room) <= 0:
+def _cut(section: Section, budget: int) -> Section:
+    if (excess := _size(section) - budget) <= 0:
         return section
     return attrs.evolve(section, text=section.text[: -excess - len(_CUT)] + _CUT)
 

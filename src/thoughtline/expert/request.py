@@ -28,10 +28,25 @@ class ThinkingMode(StrEnum):
     HIGH = auto()
     MAX = auto()
 
+    @classmethod
+    def checked(cls, mode: str | None) -> Self | None:
+        """The mode of that name, or None for None.
+
+        Raises:
+            InputError: No mode has that name.
+        """
+        return None if mode is None else v.member("thinking_mode", mode, cls)
+
 
 @attrs.frozen
 class Picture:
-    """An image for the expert. The prompt calls it by `name`."""
+    """An image for the expert.
+
+    Attributes:
+        name: What the prompt calls it.
+        media_type: Such as "image/png", going by its bytes.
+        data: The image itself.
+    """
 
     name: str
     media_type: str
@@ -40,7 +55,16 @@ class Picture:
 
 @attrs.frozen
 class ReviewRequest:
-    """`prompt` is the whole case, instructions included. None leaves a setting to the expert."""
+    """What an expert is asked. A setting that is None is left to the expert.
+
+    Attributes:
+        prompt: The instructions and the whole record.
+        model: The model that the caller chose.
+        temperature: From 0 to 1.
+        thinking_mode: How hard to think.
+        images: The images that the prompt lists, in its order.
+        omitted: What was cut or left out, and why.
+    """
 
     prompt: str = attrs.field(repr=lambda prompt: f"<{len(prompt):,} characters>")
     model: str | None = None
@@ -48,6 +72,17 @@ class ReviewRequest:
     thinking_mode: ThinkingMode | None = None
     images: tuple[Picture, ...] = ()
     omitted: tuple[str, ...] = ()
+
+
+class Answer(str):
+    """An expert's text, with what the expert itself had to leave out of the request."""
+
+    omitted: tuple[str, ...]
+
+    def __new__(cls, text: str, omitted: tuple[str, ...] = ()) -> Self:
+        answer = super().__new__(cls, text)
+        answer.omitted = omitted
+        return answer
 
 
 Expert = Callable[[ReviewRequest], str | Awaitable[str]]
@@ -74,6 +109,8 @@ def failed(error: BaseException) -> ReviewError:
 
 @attrs.frozen
 class Terms:
+    """What the operator allows a review: which files, how long a prompt, how many seconds."""
+
     root: Path | None
     budget: int
     timeout: float
@@ -82,6 +119,7 @@ class Terms:
     def of(
         cls, expert: Expert | None, root: Folder | None, budget: int, timeout: float | None
     ) -> Self:
+        """Check the terms. The timeout defaults to the expert's own, if it has one."""
         if v.counter("budget", budget) < MIN_BUDGET:
             raise invalid("budget", f"at least {MIN_BUDGET:,} characters", budget)
         if timeout is None:
@@ -103,8 +141,9 @@ def checked_timeout(seconds: float | None) -> float:
 
 
 def _is_timeout(value: object) -> bool:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return is_number and 0 < value <= MAX_TIMEOUT  # type: ignore[operator]
+    return (
+        isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= MAX_TIMEOUT
+    )
 
 
 def _folder(root: Folder) -> Path:
