@@ -11,10 +11,11 @@ import atheris
 
 with atheris.instrument_imports(include=["thoughtline"]):
     from thoughtline import FormatError, InputError, planning, serializers, views
-    from thoughtline.cli.replaying import Replay
+    from thoughtline.cli.recorded_calls import Replay
     from thoughtline.stores import MemoryStore
     from thoughtline.testing import sample_sessions
     from thoughtline.tools import DeepReasoning, Reason, Recall, SequentialThinking, ThinkDeep
+    from thoughtline.transcripts.log import Log
 
 ROOT = Path(__file__).parents[2]
 TOOLS = (SequentialThinking, DeepReasoning, ThinkDeep, Reason)
@@ -99,8 +100,11 @@ def calls(data):
 
 
 def transcripts(data):
-    with suppress(InputError):
-        list(Replay().feed(io.BytesIO(data)))
+    log = Log()
+    replay = Replay(log)
+    with suppress(FormatError, InputError):
+        for call in replay.select(log.read_file(io.BytesIO(data), "log")):
+            replay.run(call)
 
 
 def loader(serializer):

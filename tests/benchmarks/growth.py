@@ -138,7 +138,6 @@ def features(size, stores, runner, folder):
         yield f"`{kind.__name__}`, out and in", lambda s=kind(): s.loads(s.dumps(session))  # noqa: B008
     for view in (views.to_text, views.to_markdown, views.to_mermaid, views.to_html):
         yield f"`{view.__name__}`", lambda view=view: view(session)
-    # A replay keeps each tool's own limits, so a long log is several chains.
     log, length = Path(folder, f"{size}.jsonl"), min(size, 500)
     log.write_text(
         "\n".join(map(json.dumps, [*mixed_calls(SequentialThinking, length)] * (size // length)))

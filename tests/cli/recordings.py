@@ -4,7 +4,9 @@ import io
 import json
 from pathlib import Path
 
-from thoughtline.cli.replaying import Replay
+from thoughtline import FormatError
+from thoughtline.cli.recorded_calls import Replay
+from thoughtline.transcripts.log import Log
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLE = DOCS / "examples" / "checkout.jsonl"
@@ -78,10 +80,15 @@ def transcript(dialect, name, exchanges):
 
 def replayed(data):
     """The sessions, and the problems."""
-    replay = Replay()
+    log = Log()
+    replay = Replay(log)
     stream = io.BytesIO(data.encode() if isinstance(data, str) else data)
-    problems = [f"{found.place}: {found.message}" for found in replay.feed(stream) if found]
-    return list(replay.sessions.values()), problems
+    try:
+        for call in replay.select(log.read_file(stream, "log")):
+            replay.run(call)
+    except FormatError as error:
+        return [], [str(error)]
+    return list(replay.sessions.values()), [str(problem) for problem in log.problems]
 
 
 def chains(data):

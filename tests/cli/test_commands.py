@@ -10,7 +10,7 @@ from cli.recordings import DOCS, EXAMPLE, lines, thought
 from views.sessions import everywhere, small
 
 from thoughtline import Session, views
-from thoughtline.cli import list as list_command
+from thoughtline.cli import sessions as session_commands
 from thoughtline.notes import Finding
 from thoughtline.planning import handoff
 from thoughtline.serializers import load, save
@@ -80,7 +80,7 @@ def test_list_is_newest_first_with_ids_that_tell_sessions_apart(run, stored):
 
 
 def test_list_searches_tasks_thoughts_and_notes_on_every_page(run, stored, monkeypatch):
-    monkeypatch.setattr(list_command, "_PAGE", 1)
+    monkeypatch.setattr(session_commands, "_PAGE", 1)
     assert listed(run, "STRASSE") == ["abc"]
     assert listed(run, "cache", "is") == listed(run, "middle") == ["abcdefgh-1"]
     assert listed(run, "thought", "-n", 1) == ["abcdefgh-2"]
@@ -166,7 +166,7 @@ def test_reading_never_creates_a_store(run, home, command):
     [
         ("replay missing.jsonl", 1, "missing.jsonl: No such file"),
         ("replay . --store new.db", 1, ".: "),
-        ("replay empty --store new.db", 1, "holds no call"),
+        ("replay empty --store new.db", 1, "holds no thinking call"),
         ("replay s.json", 1, "Use 'thoughtline show'"),
         ("replay calls.jsonl --store s.json", 1, "s.json"),
         ("show calls.jsonl", 1, "use 'thoughtline replay'"),
@@ -230,3 +230,56 @@ def test_list_can_keep_to_one_conversation(run):
         ids = [store.create("Task", conversation=name).id for name in "ab"]
     assert listed(run, "--store", "kept.db", "--conversation", "a") == ids[:1]
     assert "'c'" in run("list", "--store", "kept.db", "--conversation", "c").err
+
+
+@pytest.mark.parametrize("blank", ["", " \t"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "prune --older-than 1s --store",
+        "prune --older-than",
+        "list --store",
+        "list --conversation",
+        "list",
+        "show",
+        "show last --store",
+        "export last -o",
+        "export last -f",
+        "replay",
+        "replay calls.jsonl --store",
+        "replay calls.jsonl --max-thoughts",
+        "mcp --store",
+        "mcp --tools",
+        "mcp --tools thinkdeep --root",
+        "mcp --tools thinkdeep --expert",
+        "mcp --tools thinkdeep --expert-url",
+    ],
+)
+def test_a_blank_value_never_means_the_default(run, stored, command, blank):
+    shutil.copy(EXAMPLE, "calls.jsonl")
+    status, out, err = run(*command.split(), blank)
+    assert (status, out, err.count("\n"), len(listed(run))) == (2, "", 1, 3)
+
+
+@pytest.mark.parametrize("blank", ["", " "])
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("THOUGHTLINE_STORE", "prune --older-than 1s"),
+        ("THOUGHTLINE_STORE", "mcp"),
+        ("DISABLE_THOUGHT_LOGGING", "mcp"),
+        ("THOUGHTLINE_EXPERT_KEY", "mcp --tools thinkdeep --expert openai:small"),
+    ],
+)
+def test_a_blank_variable_never_means_the_default(run, stored, monkeypatch, name, command, blank):
+    with monkeypatch.context() as patch:
+        patch.setenv(name, blank)
+        outcome = run(*command.split())
+    assert outcome == (1, "", f"thoughtline: {name} is blank. Give it a value, or unset it.\n")
+    assert len(listed(run)) == 3
+
+
+def test_a_blank_variable_that_is_not_needed_is_no_obstacle(run, monkeypatch):
+    monkeypatch.setenv("THOUGHTLINE_STORE", "")
+    assert run("replay", EXAMPLE, "--store", "s.db").status == 0
+    assert run("show", "last", "--store", "s.db").status == 0

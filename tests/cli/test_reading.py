@@ -4,12 +4,21 @@ import json
 import tracemalloc
 
 import pytest
-from cli.recordings import CALLS, anthropic, chains, claude_code, lines, replayed, texts, thought
+from cli.recordings import (
+    CALLS,
+    EXAMPLE,
+    anthropic,
+    chains,
+    claude_code,
+    lines,
+    replayed,
+    texts,
+    thought,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
-from thoughtline.cli import json_stream
-from thoughtline.cli.replaying import Replay
+from thoughtline.transcripts import json_stream
 
 THREE = [thought(1, "缓存\u2028one"), thought(2), thought(3)]
 LAYOUTS = {
@@ -126,7 +135,7 @@ def test_anything_is_run_or_reported_without_spoiling_the_next_line(values, nois
 @pytest.mark.parametrize(
     ("start", "between", "end"), [("", "\n", ""), ("[", ",", "]"), ('{"messages":[', ",", "]}")]
 )
-def test_100_mb_is_read_in_flat_memory(start, between, end, home):
+def test_100_mb_is_read_in_flat_memory(start, between, end, home, run):
     file = home / "long.json"
     with file.open("w") as out:
         out.write(start)
@@ -137,14 +146,13 @@ def test_100_mb_is_read_in_flat_memory(start, between, end, home):
             out.write(between * bool(count) + between.join(map(json.dumps, log)))
         out.write(end)
     assert file.stat().st_size > 100_000_000
-    replay = Replay()
+    run("replay", EXAMPLE)  # So that imports are not counted.
     tracemalloc.start()
     try:
-        with file.open("rb") as stream:
-            assert not any(replay.feed(stream))
+        status, out, err = run("replay", file)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
         file.unlink()
-    assert len(replay.sessions) == 4
+    assert (status, out.count("Session: "), err) == (0, 4, "")
     assert peak < 8_000_000

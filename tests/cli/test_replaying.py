@@ -14,8 +14,8 @@ from cli.recordings import (
     transcript,
 )
 
-from thoughtline.cli.recognition import by_name
 from thoughtline.notes import Repair
+from thoughtline.transcripts.records import our_tool
 
 
 def tools_of(calls):
@@ -54,17 +54,17 @@ def test_a_logs_sub_agents_are_told_apart_even_in_step():
 @pytest.mark.parametrize(
     ("name", "tool"),
     [
-        ("mcp__sequential-thinking__sequentialthinking", "SequentialThinking"),
-        ("thinking_sequential_thinking", "SequentialThinking"),
-        ("functions.deep_reasoning", "DeepReasoning"),
-        ("mcp__pal__thinkdeep", "ThinkDeep"),
-        ("mcp__thoughtline__reason", "Reason"),
+        ("mcp__sequential-thinking__sequentialthinking", "sequentialthinking"),
+        ("thinking_sequential_thinking", "sequentialthinking"),
+        ("functions.deep_reasoning", "deepreasoning"),
+        ("mcp__pal__thinkdeep", "thinkdeep"),
+        ("mcp__thoughtline__reason", "reason"),
         ("set_reason", None),
         ("mcp__thinkdeep__chat", None),
     ],
 )
 def test_names_are_known_under_a_prefix(name, tool):
-    assert by_name(name) == tool
+    assert our_tool(name) == tool
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

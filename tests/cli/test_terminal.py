@@ -87,7 +87,27 @@ def test_progress_shows_only_on_a_terminal_and_is_wiped(run, on_terminal, monkey
     assert run("replay", EXAMPLE).err == ""
     on_terminal("stderr")
     err = run("replay", EXAMPLE, "--store", "s.db").err
-    assert err.startswith("\rReplaying: 100%, 1 session\r")
+    assert err.startswith("\rRead 1 call (100%)\r")
     assert "Stored 0 of 1" in err
     assert err.endswith(" \r")
     assert "Searched 1" in run("list", "coupon", "--store", "s.db").err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs a POSIX shell and /dev/full")
+@pytest.mark.parametrize(
+    ("command", "says"),
+    [
+        ("replay - <&-", "Standard input is closed"),
+        ("mcp <&-", "Standard input is closed"),
+        ("skill >&-", "Standard output is closed"),
+        ("--version >/dev/full", "No space left"),
+        ("replay missing 2>&-", ""),
+    ],
+)
+def test_a_closed_or_full_stream_gives_no_traceback(command, says, home, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    shell = ["sh", "-c", f'exec "$@" {command}', "sh", *COMMAND]
+    done = subprocess.run(shell, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", bool(says))
+    assert says in done.stderr
+    assert not (home / ".thoughtline").exists()

@@ -1,12 +1,18 @@
-"""The `thoughtline mcp` command."""
+"""The commands that set an agent up with the tools: `mcp` and `skill`."""
 
 import argparse
-import os
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import attrs
-
+from thoughtline.cli.options import (
+    add_limit_options,
+    add_store_option,
+    chosen_limits,
+    store_location,
+    variable,
+)
+from thoughtline.cli.terminal import standard_input
 from thoughtline.core.errors import InputError, invalid
 from thoughtline.core.header import random_id
 from thoughtline.core.notes import Repair
@@ -25,15 +31,21 @@ _CLASSES = {
     "thinkdeep": "ThinkDeep",
     "recall": "Recall",
 }
-_LIMITS = {
-    "thoughts": "thoughts in a session",
-    "branches": "open branches in a session",
-    "revisions": "revisions of one thought",
-}
 _NEED_EXPERT = ("expert_url", "expert_timeout", "models")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_skill_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Save it as SKILL.md in a folder where your agent looks for skills."
+
+
+def run_skill(args: argparse.Namespace) -> int:
+    from importlib.resources import files
+
+    sys.stdout.write((files("thoughtline") / "tools" / "SKILL.md").read_text("utf-8"))
+    return 0
+
+
+def add_mcp_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tools",
         nargs="+",
@@ -44,8 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--conversation", metavar="NAME", help="carry this one on (default: start a new one)"
     )
-    for name, what in _LIMITS.items():
-        parser.add_argument(f"--max-{name}", type=int, metavar="N", help=f"the most {what}")
+    add_store_option(parser)
+    add_limit_options(parser, default="each tool's own")
     group = parser.add_argument_group("thinkdeep")
     group.add_argument("--expert", metavar="PROVIDER:MODEL", help="the model that reviews")
     group.add_argument("--expert-url", metavar="URL", help="its server, if not the provider's own")
@@ -54,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--root", metavar="FOLDER", help="the expert may be sent files from here")
 
 
-def run(args: argparse.Namespace, location: str) -> int:
+def run_mcp(args: argparse.Namespace) -> int:
     import logging
 
     from thoughtline.integrations.mcp import serve_stdio
@@ -64,14 +76,15 @@ def run(args: argparse.Namespace, location: str) -> int:
     names = _tool_names(args)
     conversation = random_id() if args.conversation is None else args.conversation
     short_text("--conversation", conversation)
-    quiet = os.environ.get("DISABLE_THOUGHT_LOGGING", "").lower() == "true"
-    with open_store(location) as store, Stderr() as stderr:
+    quiet = (variable("DISABLE_THOUGHT_LOGGING") or "").lower() == "true"
+    standard_input()  # Refuses a closed one before a store is made.
+    with open_store(store_location(args)) as store, Stderr() as stderr:
         show = None if quiet else lambda thought: stderr.write(_draw(thought))
         tools = [_make(name, args, store, show) for name in names]
         place = (
             "memory, until it exits"
             if isinstance(store, MemoryStore)
-            else getattr(store, "path", store)  # Never `location`: a URL may hold a password.
+            else getattr(store, "path", store)  # Never the location: a URL may hold a password.
         )
         stderr.write(
             for_terminal(
@@ -108,10 +121,9 @@ def _make(
     if name == "recall":
         return tools.Recall(store)
     kind: Any = getattr(tools, _CLASSES[name])
-    limits = _given(**{limit: getattr(args, f"max_{limit}") for limit in _LIMITS})
     options = _review_options(args) if name == "thinkdeep" else {}
     tool: BaseTool[Any] = kind(
-        store=store, limits=attrs.evolve(kind.limits, **limits), on_thought=show, **options
+        store=store, limits=chosen_limits(args, kind.limits), on_thought=show, **options
     )
     return tool
 
@@ -121,7 +133,7 @@ def _review_options(args: argparse.Namespace) -> dict[str, Any]:
     if args.expert is not None:
         from thoughtline.expert import ModelExpert
 
-        key = os.environ.get("THOUGHTLINE_EXPERT_KEY") or None
+        key = variable("THOUGHTLINE_EXPERT_KEY")
         options = _given(base_url=args.expert_url, api_key=key, timeout=args.expert_timeout)
         expert = ModelExpert(args.expert, **options)
         expert.check(*args.models or ())

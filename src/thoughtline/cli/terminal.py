@@ -3,9 +3,9 @@
 import os
 import sys
 import time
-from typing import Self
+from typing import BinaryIO, Self
 
-from thoughtline.core.session import Session
+from thoughtline import InputError, Session
 from thoughtline.escaping import for_terminal
 
 _QUIET_SECONDS = 0.5
@@ -18,6 +18,12 @@ def one_line(text: str) -> str:
 
 def complain(message: str) -> None:
     print(f"thoughtline: {one_line(message)}", file=sys.stderr)
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise InputError("invalid_value", "Standard input is closed.", "Connect it to a pipe.")
+    return sys.stdin.buffer
 
 
 def width() -> int | None:
@@ -38,13 +44,18 @@ class Progress:
     """A status line on standard error, once work has gone on long enough to need one."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else None
+        self._next = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else None
         self._drawn = 0
 
+    @property
+    def due(self) -> bool:
+        """Whether `show` would draw now."""
+        return self._next is not None and time.monotonic() >= self._next
+
     def show(self, status: str) -> None:
-        if self._due is not None and (now := time.monotonic()) >= self._due:
+        if self.due:
             print(f"\r{status:<{self._drawn}}", end="", file=sys.stderr, flush=True)
-            self._due, self._drawn = now + _REDRAW_SECONDS, len(status)
+            self._next, self._drawn = time.monotonic() + _REDRAW_SECONDS, len(status)
 
     def clear(self) -> None:
         if self._drawn:

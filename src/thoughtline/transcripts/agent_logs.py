@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from thoughtline.transcripts.apis import (
+from thoughtline.transcripts.messages import (
     content_blocks,
     function_call,
     function_response,
@@ -21,6 +21,7 @@ from thoughtline.transcripts.records import (
     fields,
     label,
     objects,
+    our_tool,
 )
 
 _MOST_SIDECHAIN_LINES = 10_000  # A line's parent is one of its agent's last few.
@@ -32,7 +33,12 @@ _CLINE_CALL = re.compile(
 )
 _CLINE_PARAMETER = re.compile(r"\s*<(\w+)>")
 _CLINE_HEADER = re.compile(r"\[[a-z_]+(?: for .*?)?\] Result:\s*", re.DOTALL)
-_CLINE_FAILURES = ("Error:", "The tool execution failed", "The user denied this operation")
+_CLINE_FAILURES = (
+    "Error:",
+    "Error executing MCP tool",
+    "The tool execution failed",
+    "The user denied this operation",
+)
 
 
 class ClaudeCode:
@@ -83,6 +89,7 @@ def claude_code_hook(event: Record) -> Events | None:
         return [] if "hook_event_name" in event else None
     agent = label(event.get("agent_id"))
     call = named_call(event["tool_name"], event["tool_input"], event.get("tool_use_id"), agent)
+    call.conversation = label(event.get("session_id"))  # A project's sessions share its hooks.
     if "tool_response" in event:
         output = event["tool_response"]
         report = fields(output)
@@ -104,11 +111,20 @@ class Codex:
 
     def __init__(self) -> None:
         self._agent: str | None = None
+        self._failed: dict[str | None, bool] = {}  # By id, for each call that awaits its output.
 
     def read(self, line: Record) -> Events | None:
         kind = line.get("type")
         if kind == "response_item":
-            return openai_responses(fields(line.get("payload")), self._agent) or []
+            events = openai_responses(fields(line.get("payload")), self._agent) or []
+            for event in events:
+                if isinstance(event, Call):
+                    self._failed[event.id] = False
+                elif self._failed.pop(event.id, False):
+                    event.failed = True
+            return events
+        if kind == "event_msg" and fields(line.get("payload")).get("type") == "mcp_tool_call_end":
+            return self._mcp_call_ended(line["payload"])
         if kind == "session_meta":
             meta = fields(line.get("payload"))
             spawned = "subagent" in fields(meta.get("source"))
@@ -120,6 +136,19 @@ class Codex:
             return []
         # The first rollout files had a bare header, and then bare items.
         return [] if "instructions" in line and "timestamp" in line and "id" in line else None
+
+    def _mcp_call_ended(self, event: Record) -> Events:
+        """Only this event says that an MCP call failed, or that the model's script made one."""
+        id, outcome = label(event.get("call_id")), fields(event.get("result"))
+        reply, sent = fields(outcome.get("Ok")), fields(event.get("invocation"))
+        failed = "Err" in outcome or reply.get("isError") is True
+        if id in self._failed:
+            self._failed[id] = failed
+            return []
+        call = named_call(sent.get("tool"), sent.get("arguments"), id, self._agent)
+        call.result = Result(as_text(reply.get("content")), failed=failed)
+        # The model saw only what its script printed of any other tool's result.
+        return [call] if our_tool(call.tool) else []
 
     def _completed(self, item: Record) -> Iterator[Call]:
         if item.get("type") == "command_execution":
@@ -149,7 +178,7 @@ class GeminiCli:
             spawned = record.get("kind") == "subagent"
             self._agent = label(record.get("sessionId")) if spawned else None
             return self._calls(record.get("messages"))
-        if "$set" in record or "$rewindTo" in record:
+        if "$set" in record or "$rewindTo" in record or "$patch" in record:
             return self._calls(fields(record.get("$set")).get("messages"))
         if "tool_id" not in record:
             return None
@@ -266,17 +295,20 @@ def atif(trajectory: Record) -> Events | None:
     return None
 
 
-def _atif_steps(trajectory: Record, agent: str | None) -> Iterator[Call | Result]:
+def _atif_steps(trajectory: Record, owner: str | None) -> Iterator[Call | Result]:
+    """The format has no field for a failure or a step's agent. Harbor puts them in `extra`."""
     for number, step in enumerate(objects(trajectory.get("steps"))):
         calls, turn = objects(step.get("tool_calls")), f"step {number}"
+        extra, agent = fields(step.get("extra")), owner
+        if extra.get("is_sidechain"):
+            agent = label(extra.get("agent_id")) or "sidechain"
         for call in calls:
             name, id = call.get("function_name"), call.get("tool_call_id")
             yield named_call(name, call.get("arguments"), id, agent, turn)
         for result in objects(fields(step.get("observation")).get("results")) if calls else ():
-            # Harbor's own converters put this flag in `extra`; the format has none.
-            failed = fields(result.get("extra")).get("tool_result_is_error") is True
+            failed = fields(result.get("extra") or extra).get("tool_result_is_error") is True
             id = label(result.get("source_call_id"))
             yield Result(as_text(result.get("content")), id, failed, None, agent)
     for inner in objects(trajectory.get("subagent_trajectories")):
         name = label(inner.get("trajectory_id")) or "sub-agent"
-        yield from _atif_steps(inner, f"{agent}/{name}" if agent else name)
+        yield from _atif_steps(inner, f"{owner}/{name}" if owner else name)

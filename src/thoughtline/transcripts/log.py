@@ -2,29 +2,26 @@
 
 import io
 import os
-import re
 import warnings
+from bisect import insort
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from thoughtline.core.errors import FormatError, InputError, invalid
 from thoughtline.core.limits import MAX_DEPTH
 from thoughtline.evidence import Observation
-from thoughtline.transcripts import agent_logs, apis, frameworks
+from thoughtline.transcripts import agent_logs, messages
 from thoughtline.transcripts.json_stream import Cause, Place, Problem, read_records
 from thoughtline.transcripts.pairing import Exchange, Pairing
-from thoughtline.transcripts.records import Call, Reader, Record, Result, fields
+from thoughtline.transcripts.records import Call, Reader, Record, Result, fields, our_tool
 
-KNOWN_FORMATS = (
+_KNOWN_FORMATS = (
     "Anthropic Messages, OpenAI Chat Completions and Responses, Gemini, LangChain and LangGraph, "
     "pydantic-ai, the OpenAI Agents SDK, Claude Code, Codex, Gemini CLI, Cline, trae-agent, ATIF "
     "and bare calls, as JSON or JSON Lines"
 )
-#: How many problems a log keeps. It counts the rest.
-MOST_PROBLEMS = 10
-
+_MOST_PROBLEMS = 10  # A log keeps so many, and counts the rest.
 _HOPELESS = 10_000  # So many bad lines before any good one.
 #: Where requests, responses and frameworks' states keep their messages, in the order of time.
 _ENVELOPE_KEYS = (
@@ -34,12 +31,6 @@ _ENVELOPE_KEYS = (
 )
 #: Logs gain new kinds of line all the time. One that has any of these keys is no mistake.
 _LINE_KEYS = {*_ENVELOPE_KEYS, "role", "type", "name", "function"}
-_OUR_TOOLS = re.compile(
-    r"(sequential[\s_-]*thinking|deep[\s_-]*reasoning|think[\s_-]*deep)$"
-    # These two are common words, so they must follow a client's prefix, not just any word.
-    r"|(?:^|__|[./:]|0mcp0|thoughtline[_-]|^mcp_[^_]+_)(reason|recall)$",
-    re.IGNORECASE,
-)
 
 
 def observations(
@@ -66,13 +57,6 @@ def observations(
         warnings.warn(message, stacklevel=2)
 
 
-@lru_cache(maxsize=1024)
-def our_tool(name: str) -> str | None:
-    """Which of our tools a name such as mcp__server__thinkdeep means, in lower-case letters."""
-    found = _OUR_TOOLS.search(name[-200:].strip())
-    return "".join(filter(str.isalpha, found[1] or found[2])).lower() if found else None
-
-
 def _exchanges(log: "Log", source: object) -> Iterator[Exchange]:
     if isinstance(source, str) and source.lstrip().startswith(("[", "{")):
         # Not Path.exists, which raises for a text too long to be a name.
@@ -96,19 +80,19 @@ def _built_in_readers() -> list[Reader]:
     return [
         agent_logs.ClaudeCode().read,
         agent_logs.Codex().read,
-        frameworks.openai_agents,
-        frameworks.langchain,
-        frameworks.pydantic_ai,
-        apis.openai_chat,
-        apis.gemini,
+        messages.openai_agents,
+        messages.langchain,
+        messages.pydantic_ai,
+        messages.openai_chat,
+        messages.gemini,
         agent_logs.Cline().read,
         agent_logs.claude_code_hook,
         agent_logs.GeminiCli().read,
-        apis.openai_responses,
-        apis.anthropic,
+        messages.openai_responses,
+        messages.anthropic,
         agent_logs.trae_agent,
         agent_logs.atif,
-        apis.plain_calls,
+        messages.plain_calls,
     ]
 
 
@@ -120,15 +104,15 @@ class Log:
         self.problems: list[Problem] = []
         self.problem_count = 0
         self.first_damage: Problem | None = None
-        self.records = 0
+        self._records = 0
         self._recognised = 0
         self._has_markup = False
         self._readers = [*map(_checked, readers), *_built_in_readers()]
         self._pairing = Pairing()
         self._history = 0
 
-    def read_messages(self, messages: Iterable[Any]) -> Iterator[Exchange]:
-        return self._read(((number, 0), each) for number, each in enumerate(messages, 1))
+    def read_messages(self, history: Iterable[Any]) -> Iterator[Exchange]:
+        return self._read(((number, 0), each) for number, each in enumerate(history, 1))
 
     def read_file(self, stream: BinaryIO, name: str) -> Iterator[Exchange]:
         """Raises `FormatError`, at the end, if the file was in no known format."""
@@ -136,11 +120,11 @@ class Log:
         yield from self._read(read_records(stream), strict=True)
         # A Markdown export quotes some JSON, but is mostly not.
         prose = self._has_markup and self.problem_count > max(self._recognised, 2)
-        if prose or (not self._recognised and (self.records or self.problem_count)):
+        if prose or (not self._recognised and (self._records or self.problem_count)):
             if self.problems and self.problems[0] is self.first_damage and not prose:
                 raise FormatError("not_json", f"{name}, {self.first_damage}")
             problem = f"{name}: this format is not known."
-            raise FormatError("unknown_format", problem, f"The known ones are {KNOWN_FORMATS}.")
+            raise FormatError("unknown_format", problem, f"The known ones are {_KNOWN_FORMATS}.")
 
     def _read(
         self, records: Iterable[tuple[Place, object]], strict: bool = False
@@ -148,16 +132,16 @@ class Log:
         ready = self._pairing.ready
         for place, value in records:
             if isinstance(value, Problem):
-                self._report(value)
+                self.report(value)
             else:
-                self.records += 1
+                self._records += 1
                 try:
                     if self._take(value, place, MAX_DEPTH):
                         self._recognised += 1
                     elif strict:
                         self._not_taken(fields(value), place)
                 except RecursionError:
-                    self._report(Problem(place, f"It nests deeper than {MAX_DEPTH} levels."))
+                    self.report(Problem(place, f"It nests deeper than {MAX_DEPTH} levels."))
             if ready:
                 yield from ready
                 ready.clear()
@@ -179,6 +163,9 @@ class Log:
             if (events := reader(record)) is not None:
                 self._pairing.add(events, place, self._history)
                 return True
+        if depth == MAX_DEPTH and (events := messages.bare_arguments(record)):
+            self._pairing.add(events, place, self._history)
+            return True
         inside = [record[key] for key in _ENVELOPE_KEYS if key in record]
         return sum(self._take(each, place, depth - 1) for each in inside) > 0
 
@@ -188,15 +175,16 @@ class Log:
             raise InputError("not_calls", problem, "Use 'thoughtline show'.")
         if _LINE_KEYS.isdisjoint(record):
             message = "It is no call or message. A call needs 'thought' or 'step'."
-            self._report(Problem(place, message, Cause.FOREIGN))
+            self.report(Problem(place, message, Cause.FOREIGN))
 
-    def _report(self, problem: Problem) -> None:
+    def report(self, problem: Problem) -> None:
+        """Count a problem, and keep it if it is among the first few."""
         self.problem_count += 1
         self._has_markup |= problem.cause is Cause.MARKUP
         if problem.cause is Cause.DAMAGED and not self.first_damage:
             self.first_damage = problem
-        if len(self.problems) < MOST_PROBLEMS:
-            self.problems.append(problem)
+        insort(self.problems, problem, key=lambda each: each.place)
+        del self.problems[_MOST_PROBLEMS:]
 
 
 def _checked(reader: Reader) -> Reader:

@@ -67,7 +67,7 @@ class Pairing:
         self._copies.release()
 
     def _called(self, call: Call, place: Place, history: int) -> None:
-        fingerprint = hash((call.id, call.tool, repr(call.arguments)))
+        fingerprint = _fingerprint(call)
         turn, now = self._turn_of(call), self._moment
         exchange = Exchange(call, place, fingerprint, history, self._record, turn, now)
         self._last_call[call.agent] = exchange
@@ -125,11 +125,14 @@ class Pairing:
             found += [e for e in batch if e.turn == turn and tool in (None, e.call.tool)]
         return min(found, key=lambda each: each.called_at, default=None)
 
-    def _finish(self, exchange: Exchange, result: Result | None) -> None:
+    def _finish(self, exchange: Exchange, result: Result) -> None:
         twins = self._waiting[exchange.fingerprint]
         twins.remove(exchange)
         if not twins:
             del self._waiting[exchange.fingerprint]
+        self._pass_on(exchange, result)
+
+    def _pass_on(self, exchange: Exchange, result: Result | None) -> None:
         batch = self._answerable.get(key := _key(exchange.call))
         if batch and exchange in batch:
             batch.remove(exchange)
@@ -139,9 +142,19 @@ class Pairing:
         self._copies.add(exchange)
 
     def _give_up(self, count: int) -> None:
-        for twins in list(islice(self._waiting.values(), count)):
-            for exchange in twins.copy():
-                self._finish(exchange, None)
+        for fingerprint in list(islice(self._waiting, count)):
+            for exchange in self._waiting.pop(fingerprint):
+                self._pass_on(exchange, None)
+
+
+def _fingerprint(call: Call) -> int:
+    """The same for two copies of a call, whatever the order of their arguments."""
+    if not isinstance(call.arguments, dict):
+        return hash((call.id, call.tool, repr(call.arguments)))
+    pairs = [
+        (key, each if type(each) is str else repr(each)) for key, each in call.arguments.items()
+    ]
+    return hash((call.id, call.tool, frozenset(pairs)))
 
 
 def _key(call: Call) -> _Key:

@@ -1,4 +1,4 @@
-"""Readers for the model providers' own messages, and for calls written down by hand."""
+"""Readers for providers' and frameworks' messages, and for plain calls. No SDK is imported."""
 
 import re
 from typing import Any
@@ -13,14 +13,13 @@ from thoughtline.transcripts.records import (
     console_text,
     fields,
     label,
+    letters,
     objects,
     parsed,
 )
 
-_THINKING_KEY = re.compile(
-    r"[\s_-]*(thought|thought.?number|next.?thought.?needed|step|step.?number)[\s_-]*", re.I
-)
-_THINKDEEP_KEY = re.compile(r"findings|total.?steps|next.?step.?required", re.I)
+_COUNTER_KEYS = {"thoughtnumber", "nextthoughtneeded"}
+_THINKDEEP_KEYS = {"findings", "totalsteps", "nextsteprequired"}
 
 # The Responses API has no flag for a failed function. These are how Codex reports an exit code,
 # in its three layouts, and how the Agents SDK reports an exception.
@@ -172,14 +171,47 @@ def function_response(answer: Record) -> Result:
     return Result(text, label(answer.get("id")), failed, name)
 
 
+def langchain(message: Record) -> Events | None:
+    """A message, as an object or as `model_dump`, `messages_to_dict` or `dumpd` writes it."""
+    kind = message.get("type")
+    if kind == "constructor" and "lc" in message:
+        message = fields(message.get("kwargs"))
+        kind = message.get("type")
+    if kind in ("ai", "AIMessageChunk"):
+        message = fields(message.get("data")) or message
+        calls = (*objects(message.get("tool_calls")), *objects(message.get("invalid_tool_calls")))
+        return [function_call(call) for call in calls]
+    if kind in ("tool", "ToolMessageChunk"):
+        message = fields(message.get("data")) or message
+        if "tool_call_id" not in message:
+            return None
+        id, name = label(message["tool_call_id"]), label(message.get("name"))
+        return [Result(as_text(message.get("content")), id, message.get("status") == "error", name)]
+    return [] if kind == "human" else None
+
+
+def pydantic_ai(message: Record) -> Events | None:
+    """A `ModelRequest` or a `ModelResponse`."""
+    if "parts" not in message or message.get("kind") not in ("request", "response"):
+        return None
+    events: Events = []
+    for part in objects(message["parts"]):
+        kind, name, id = part.get("part_kind"), part.get("tool_name"), part.get("tool_call_id")
+        if kind in ("tool-call", "builtin-tool-call"):
+            events.append(named_call(name, part.get("args"), id))
+        elif kind in ("tool-return", "builtin-tool-return", "retry-prompt") and name:
+            failed = kind == "retry-prompt" or part.get("outcome", "success") != "success"
+            events.append(Result(as_text(part.get("content")), label(id), failed, label(name)))
+    return events
+
+
+def openai_agents(item: Record) -> Events | None:
+    """A run item, which wraps an item of the Responses API."""
+    return openai_responses(fields(item["raw_item"])) or [] if "raw_item" in item else None
+
+
 def plain_calls(record: Record) -> Events | None:
-    """A name with arguments, a result with its call's id, or a thinking call's bare arguments."""
-    keys = [key for key in record if isinstance(key, str)]
-    if marks := [key for key in keys if _THINKING_KEY.fullmatch(key)]:
-        # Many other logs number their steps.
-        numbered = all("step" in key.lower() and type(record[key]) is int for key in marks)
-        if not numbered or any(map(_THINKDEEP_KEY.fullmatch, keys)):
-            return [Call("", record)]
+    """A name with arguments, or a result with its call's id."""
     inner = fields(record.get("function")) or record
     if label(inner.get("name")) and not inner.keys().isdisjoint(("arguments", "args", "input")):
         call = function_call(record)
@@ -188,4 +220,19 @@ def plain_calls(record: Record) -> Events | None:
         return [call]
     if id := label(record.get("tool_call_id") or record.get("call_id")):
         return [Result(as_text(record.get("content", record.get("output"))), id)]
+    return None
+
+
+def bare_arguments(record: Record) -> Events | None:
+    """The arguments of a call to a thinking tool, with no name."""
+    values = {letters(key): value for key, value in record.items() if isinstance(key, str)}
+    # Many other logs number their steps, and Gemini marks a part with `"thought": true`.
+    steps = [values[key] for key in ("step", "stepnumber") if key in values]
+    if (
+        not isinstance(values.get("thought", False), bool)
+        or not _COUNTER_KEYS.isdisjoint(values)
+        or (steps and not _THINKDEEP_KEYS.isdisjoint(values))
+        or any(type(step) is not int for step in steps)
+    ):
+        return [Call("", record)]
     return None
