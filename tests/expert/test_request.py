@@ -173,6 +173,7 @@ def test_relevant_files_under_the_root_are_read(root, tmp_path):
         ("loop", "not readable"),
         ("nul\0.py", "not readable"),
         ("long" * 100 + ".py", "not readable"),
+        pytest.param("a/" * 40_000 + ".py", "too long for a path", id="endless"),
     ],
 )
 def test_other_paths_are_skipped_with_the_reason(root, note, path, reason):
@@ -202,6 +203,14 @@ def test_files_are_limited_in_size_kind_and_number(root):
         "file 'program': not text",
         "file '99.txt': over the limit of 100 files",
     )
+
+
+def test_a_byte_order_mark_is_dropped_and_utf_16_is_named(root):
+    (root / "marked.txt").write_text("año", "utf-8-sig")
+    (root / "wide.txt").write_text("año", "utf-16")
+    request = request_for(relevant("marked.txt", "wide.txt"), root=root)
+    assert "file 'marked.txt'\naño" in request.prompt
+    assert request.omitted == ("file 'wide.txt': saved as UTF-16, not UTF-8",)
 
 
 def test_a_flood_of_omissions_is_counted(root):
@@ -236,8 +245,9 @@ def test_an_image_is_known_by_its_bytes_however_it_comes(root, data, media_type)
         ("data:image/png;base64,aGVsbG8=", "not a PNG"),
         ("A" * 5_000, "not a PNG"),
         ("src/queue.py", "not a PNG"),
+        ("https://example.invalid/shot.png", "a URL, which is not fetched"),
     ],
-    ids=["garbled", "text", "blob", "code"],
+    ids=["garbled", "text", "blob", "code", "url"],
 )
 def test_what_is_no_image_is_skipped(root, source, reason):
     request = request_for(concluded(Image(source)), root=root)

@@ -8,6 +8,7 @@ from expert.cases import AGREES, PATIENCE, concluded
 from helpers import refusal
 
 from thoughtline import Limits, Session
+from thoughtline.core.limits import MAX_REVIEW
 from thoughtline.expert import ReviewError, areview, review
 from thoughtline.notes import File, Review
 from thoughtline.stores import SqliteStore
@@ -59,6 +60,7 @@ def test_any_expert_reviews_from_anywhere(run, kind):
         (" \n", "review_empty", "empty"),
         (None, "review_empty", "empty"),
         ({"text": "Fine."}, "review_failed", "dict, not text"),
+        pytest.param("x" * (MAX_REVIEW + 1), "review_failed", "is over", id="endless"),
         (OSError("key sk-123 refused"), "review_failed", "failed with OSError."),
         (TimeoutError(), "review_failed", "TimeoutError"),
         (StopIteration(), "review_failed", "failed with"),
@@ -216,6 +218,11 @@ def test_bad_arguments_are_named(options):
         ("Verdict: agrees, disagrees, needs more", None),
         ("Verdict: agrees or disagrees", None),
         ("Verdict: does not agree", None),
+        ("Its verdict: agrees was hasty.\nVerdict: does not agree", None),
+        ("Verdict: disagrees\nStep 2 should not have said 'Verdict: agrees'.", "disagrees"),
+        ("Verdict: disagrees, needs more evidence for step 2", "disagrees"),
+        ("## Verdict\r\n\r\nAgrees\r\n", "agrees"),
+        ("Final verdict \u2014 disagrees", "disagrees"),
         ("Verdict: agreement is unlikely", None),
         ("The log agrees with step 1.", None),
     ],

@@ -32,6 +32,7 @@ _INLINE = re.compile(
     r"data:[^,]{0,200},|(?=iVBORw0KGg|/9j/|R0lGOD|UklGR|[A-Za-z0-9+/]{1000})(?![^.]*\.)"
 )
 _NAME_WIDTH = 300
+_LONGEST_PATH = 4096
 # Don't wait on a pipe, and don't follow a link that was swapped in after the check.
 _GUARDS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
@@ -133,6 +134,8 @@ def _allowed(limit: int, data: bytes) -> bytes:
 
 
 def _inside(root: Path, name: str) -> Path:
+    if len(name) > _LONGEST_PATH:  # Resolving it would take quadratic time.
+        raise Skipped("too long for a path")
     named = root / name
     path = named.resolve()
     if not path.is_relative_to(root):

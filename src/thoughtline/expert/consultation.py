@@ -1,39 +1,29 @@
-"""Puts a session to an expert, waits no longer than the deadline, and records the answer."""
+"""Puts a session to an expert, and records the answer.
 
-import asyncio
+What is slow to import, such as asyncio, is imported when the first review needs it.
+"""
+
 import re
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
-from contextvars import copy_context
-from inspect import isawaitable
-from threading import Thread
-from typing import Any, TypeVar
+from collections.abc import Callable
 
 import attrs
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import RuleError, invalid
-from thoughtline.core.limits import MAX_NAME, MAX_REVIEW
+from thoughtline.core.limits import MAX_NAME
 from thoughtline.core.notes import Opinion
 from thoughtline.core.session import Listener, Session, tell
 from thoughtline.core.values import Thought
-from thoughtline.expert.prompt import request_for
 from thoughtline.expert.request import (
     DEFAULT_BUDGET,
     Answer,
     Expert,
     Folder,
-    ReviewError,
     ReviewRequest,
     Terms,
     ThinkingMode,
     check_expert,
-    empty_answer,
-    failed,
-    timed_out,
 )
-
-T = TypeVar("T")
 
 _OPINION = r"(?:agrees?|disagrees?|needs?[ _-]more)(?![a-z])"
 _VERDICT = re.compile(
@@ -95,6 +85,8 @@ async def areview(
     timeout: float | None = None,
 ) -> Thought:
     """Like `review`, without blocking the event loop."""
+    import asyncio
+
     terms = await asyncio.to_thread(Terms.of, expert, root, budget, timeout)
     consultation = Consultation(expert, terms, model, temperature, thinking_mode)
     return await consultation.arun(lambda: session)
@@ -102,7 +94,16 @@ async def areview(
 
 @attrs.frozen
 class Consultation:
-    """One review. With `only_of`, it judges that thought, and keeps a rival's review of it."""
+    """One review, ready to run.
+
+    Attributes:
+        expert: Who reviews.
+        terms: What the operator allows.
+        model: Passed on to the expert, as are `temperature` and `thinking_mode`.
+        only_of: The number of the thought to judge, in place of the latest. If another writer
+            stores a review of it first, that review is returned and this one is dropped.
+        on_review: Told of the review once it is stored.
+    """
 
     expert: Expert
     terms: Terms
@@ -113,16 +114,26 @@ class Consultation:
     on_review: Listener | None = None
 
     def run(self, load: Callable[[], Session]) -> Thought:
+        """Review the session that `load` gives. It raises what `review` raises."""
+        from thoughtline.expert.waiting import ask
+
         session, judged, request = self._prepare(load)
         answer = ask(self.expert, request, self.terms.timeout)
         return self._record(session, judged, request, answer)
 
     async def arun(self, load: Callable[[], Session]) -> Thought:
+        """Like `run`, without blocking the event loop."""
+        import asyncio
+
+        from thoughtline.expert.waiting import aask
+
         session, judged, request = await asyncio.to_thread(self._prepare, load)
         answer = await aask(self.expert, request, self.terms.timeout)
         return await asyncio.to_thread(self._record, session, judged, request, answer)
 
     def _prepare(self, load: Callable[[], Session]) -> tuple[Session, int, ReviewRequest]:
+        from thoughtline.expert.prompt import request_for
+
         check_expert(self.expert)
         mode = ThinkingMode.checked(self.thinking_mode)
         if not isinstance(session := load(), Session):
@@ -146,10 +157,10 @@ class Consultation:
         reviewer = name[:MAX_NAME].strip() if isinstance(name, str) else None
         verdict = verdict_in(answer)
         omitted = request.omitted + (answer.omitted if isinstance(answer, Answer) else ())
-        while True:
+        while True:  # The number makes the write fail if another came since the look for a review.
             number = session.refresh().count + 1
-            if self.only_of and (rival := session.review_of(judged)):
-                return rival
+            if self.only_of and (earlier := session.review_of(judged)):
+                return earlier
             try:
                 recorded = session.add_review(
                     judged,
@@ -176,72 +187,3 @@ def verdict_in(answer: str) -> Opinion | None:
     if not stated or not stated[-1]["opinion"] or stated[-1]["another"]:
         return None
     return _OPINIONS[stated[-1]["opinion"][0].lower()]
-
-
-def ask(expert: Expert, request: ReviewRequest, timeout: float) -> str:
-    """Call a plain or async expert, and stop waiting after `timeout` seconds."""
-
-    def work() -> object:
-        answer = expert(request)
-        # This thread has no loop, even if the caller's has.
-        return asyncio.run(_before(timeout, answer)) if isawaitable(answer) else answer
-
-    outcome = _in_thread(work)
-    wait([outcome], timeout)
-    return _text(outcome, timeout)
-
-
-async def aask(expert: Expert, request: ReviewRequest, timeout: float) -> str:
-    async def work() -> object:
-        answer = await asyncio.wrap_future(_in_thread(lambda: expert(request)))
-        return await answer if isawaitable(answer) else answer
-
-    return await _before(timeout, work())
-
-
-async def _before(timeout: float, answer: Awaitable[object]) -> str:
-    # Unlike wait_for, this does not wait for an expert that ignores being cancelled.
-    task = asyncio.ensure_future(answer)
-    try:
-        await asyncio.wait([task], timeout=timeout)
-        return _text(task, timeout)
-    finally:
-        task.add_done_callback(lambda late: late.cancelled() or late.exception())
-        task.cancel()
-
-
-def _text(outcome: "Future[Any] | asyncio.Future[Any]", timeout: float) -> str:
-    if not outcome.done():
-        raise timed_out(timeout)
-    error = asyncio.CancelledError() if outcome.cancelled() else outcome.exception()
-    if isinstance(error, ReviewError):
-        raise error
-    if error is not None:
-        raise failed(error) from error
-    answer = outcome.result()
-    if answer is not None and not isinstance(answer, str):
-        raise ReviewError("review_failed", f"The expert gave a {type(answer).__name__}, not text.")
-    if not answer or answer.isspace():
-        raise empty_answer()
-    if len(answer) > MAX_REVIEW:
-        raise ReviewError(
-            "review_failed", f"The expert's answer is over {MAX_REVIEW:,} characters."
-        )
-    return answer
-
-
-def _in_thread(work: Callable[[], T]) -> Future[T]:
-    """A hung expert in a pool would starve other work, and keep the process from exiting."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:  # noqa: BLE001 - the waiting caller reports it
-            # An event loop would stop on SystemExit, and can't pass StopIteration on.
-            fatal = isinstance(error, StopIteration) or not isinstance(error, Exception)
-            outcome.set_exception(failed(error) if fatal else error)
-
-    Thread(target=copy_context().run, args=(run,), name="thoughtline-expert", daemon=True).start()
-    return outcome

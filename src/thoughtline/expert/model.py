@@ -1,24 +1,26 @@
 """An expert that is a real model, reached through pydantic-ai."""
 
 import asyncio
+import os
 import re
 from inspect import signature
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import attrs
 from typing_extensions import override
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import InputError, invalid
+from thoughtline.expert import provider_replies as replies
 from thoughtline.expert.prompt import without_images
 from thoughtline.expert.request import (
     DEFAULT_TIMEOUT,
     Answer,
+    Picture,
     ReviewError,
     ReviewRequest,
     ThinkingMode,
     checked_timeout,
-    empty_answer,
     failed,
     timed_out,
 )
@@ -26,9 +28,8 @@ from thoughtline.extras import needs_extra
 
 with needs_extra("expert"):
     from pydantic_ai import exceptions as errors
-    from pydantic_ai.capabilities import TRANSIENT_MODEL_ERRORS
     from pydantic_ai.direct import model_request
-    from pydantic_ai.messages import BinaryContent, ModelRequest, ModelResponse, UserPromptPart
+    from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart
     from pydantic_ai.models import Model, infer_model
     from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
     from pydantic_ai.settings import ModelSettings, ThinkingEffort
@@ -37,48 +38,6 @@ DEFAULT_RETRIES = 2
 MAX_RETRIES = 10
 _FIRST_PAUSE = 0.5
 _MOST_GUESSES = 4  # At which image was refused. Each one uploads all the others again.
-_CUT_OFF = "\n\n[The review stops here, at the model's limit on output.]"
-
-_TOO_LONG = ("The prompt is too long for the expert's model", "The budget needs lowering.")
-_FILTERED = ("The provider's content filter blocked the review", "Asking again will not help.")
-# The cause and the remedy of each of pydantic-ai's errors. A class comes before its base.
-_CAUSES: dict[type[Exception], tuple[str, str]] = {
-    errors.ModelAuthenticationError: (
-        "The provider refused the expert's API key",
-        "The key, and its access to this model, need checking.",
-    ),
-    errors.ModelQuotaExceededError: (
-        "The expert's account has no credit or quota left",
-        "Its billing needs checking.",
-    ),
-    errors.ModelNotFoundError: (
-        "The expert's model was not found",
-        "Its model name and base URL need checking.",
-    ),
-    errors.ModelContextWindowExceededError: _TOO_LONG,
-    errors.ModelRequestRejectedError: ("The provider rejected the request", ""),
-    errors.ModelRateLimitError: ("The expert reached its rate limit", "Try again later."),
-    errors.ModelOverloadedError: ("The provider is overloaded", "Try again later."),
-    errors.ModelUnavailableError: ("The provider is unavailable", "Try again later."),
-    errors.ModelServerError: ("The provider had a server error", "Try again later."),
-    errors.ModelTimeoutError: ("The request to the provider timed out", "Try again later."),
-    errors.ModelConnectionError: (
-        "The connection to the provider failed",
-        "The network and the base URL need checking.",
-    ),
-    errors.ModelHTTPError: ("The provider answered with an error", ""),
-    errors.ModelAPIError: ("The provider's reply was not an answer", ""),
-}
-
-# pydantic-ai has no class for these rejections, so they are known by the provider's words.
-_Complaint = Literal["image", "filter", "length", "thinking", "temperature"]
-_COMPLAINTS: dict[_Complaint, str] = {
-    "length": r"exceed_context_size",  # llama.cpp
-    "image": r"image|mime.?type|multi-?modal",
-    "filter": r"invalid_prompt|_policy|(?:usage|filtering) policy|content_filter|moderation",
-    "thinking": r"thinking|effort|['\"`]reasoning['\"`.]",
-    "temperature": r"temperature",
-}
 
 
 class ModelExpert:
@@ -96,6 +55,7 @@ class ModelExpert:
 
     Raises:
         InputError: A value is not valid, or the provider is unknown.
+        ImportError: The provider's package is not installed.
     """
 
     def __init__(
@@ -151,7 +111,7 @@ class ModelExpert:
         except TimeoutError:
             problem = timed_out(self.timeout)
         except Exception as error:  # noqa: BLE001 - its text may hold the key
-            problem = _explained(error, request)
+            problem = failed(error)
         raise problem  # Out here, it has no context for a traceback to print.
 
     @override
@@ -169,7 +129,9 @@ class ModelExpert:
             provider = "openai-chat"  # The API that compatible servers have in common.
 
         def connect(kind: str) -> Provider[Any]:
-            return infer_provider_class(kind)(**access) if access else infer_provider(kind)
+            if access:
+                return infer_provider_class(kind)(**access)
+            return _provider_from_environment(kind)
 
         try:
             return infer_model(f"{provider}:{name}", connect)
@@ -179,27 +141,29 @@ class ModelExpert:
             if variable := re.search(r"`(\w+)` environment variable", remedy):
                 remedy = f"Set the environment variable {variable[1]}."
         except Exception as error:  # noqa: BLE001 - its text may hold the key
-            remedy = f"Its client raised {type(error).__name__}. Is its API key set, and not blank?"
+            remedy = f"Its client raised {type(error).__name__}. Its settings need checking."
         raise ReviewError("review_failed", f"The expert {choice!r} is not set up.", remedy)
 
     async def _ask(self, model: Model, request: ReviewRequest, deadline: float) -> Answer:
         """Ask, going on without thinking or without an image if the provider rejects those."""
-        images = _ImageChoice([len(picture.data) for picture in request.images])
+        images = _ImageChoice(request.images)
         while True:
             sent = without_images(request, images.left_out)
             try:
                 text = await self._send(model, sent, deadline)
                 return Answer(text, sent.omitted[len(request.omitted) :])
             except errors.ModelAPIError as error:
-                complaint = _complaint(error, sent)
+                complaint = replies.complaint_in(error, sent)
                 if complaint == "thinking":
                     request = attrs.evolve(request, thinking_mode=None)
-                elif complaint == "image" or (sent.images and _status(error) == 413):
+                elif complaint == "image":
                     images.leave_out_suspect(error)
-                elif sent.images and not complaint and _is_unexplained_rejection(error):
+                elif sent.images and not complaint and replies.is_plain_rejection(error):
                     images.leave_out_all()  # Gemini may say no more than "invalid argument".
                 else:
-                    raise
+                    problem = replies.explained(error, sent)
+                    break
+        raise problem  # Out here, a traceback does not print the provider's words with it.
 
     async def _send(self, model: Model, request: ReviewRequest, deadline: float) -> str:
         """Send one request, and again while waiting may help."""
@@ -210,12 +174,13 @@ class ModelExpert:
         attempt = 0
         while True:
             try:
-                return _text_of(await model_request(model, messages, model_settings=settings))
+                response = await model_request(model, messages, model_settings=settings)
+                return replies.review_in(response)
             except errors.ModelAPIError as error:
                 asked = error.retry_after
                 pause = _FIRST_PAUSE * 2**attempt if asked is None else asked
                 in_time = asyncio.get_running_loop().time() + pause < deadline
-                if attempt == self._retries or not in_time or not _may_pass(error, request):
+                if attempt == self._retries or not in_time or not replies.may_pass(error, request):
                     raise
             await asyncio.sleep(pause)
             attempt += 1
@@ -238,32 +203,36 @@ class ModelExpert:
 class _ImageChoice:
     """Which images to leave out, by index, as a provider rejects one request after another."""
 
-    def __init__(self, sizes: list[int]) -> None:
-        self._largest_first = sorted(range(len(sizes)), key=lambda index: -sizes[index])
-        self._guesses = self._largest_first[:_MOST_GUESSES]
+    def __init__(self, images: tuple[Picture, ...]) -> None:
+        self._images = images
         self._refused: set[int] = set()
+        self._guessed: set[int] = set()
         self.left_out: set[int] = set()
 
     def leave_out_suspect(self, error: errors.ModelAPIError) -> None:
-        sent = [index for index in self._largest_first if index not in self.left_out]
-        # Such as "messages.0.content.2.image". Part 0 is the prompt.
-        part = re.search(r"content[.\[](\d{1,2})\b", _words(error))
-        if part and 0 < int(part[1]) <= len(sent):
-            self._refuse(sorted(sent)[int(part[1]) - 1])
-        elif _status(error) == 413:
-            self._refuse(sent[0])
-        elif self._guesses:
-            self.left_out = self._refused | {self._guesses.pop(0)}
+        """Leave out what the error points to. Failing that, try without each, largest first."""
+        sent = {i: image for i, image in enumerate(self._images) if i not in self.left_out}
+        if refused := replies.images_blamed(error, sent):
+            self._refused |= refused
+            self.left_out = set(self._refused)
+        elif len(self._guessed) < _MOST_GUESSES and (untried := sent.keys() - self._guessed):
+            guess = max(untried, key=lambda index: len(sent[index].data))
+            self._guessed.add(guess)
+            self.left_out = self._refused | {guess}
         else:
             self.leave_out_all()
 
     def leave_out_all(self) -> None:
-        self.left_out = set(self._largest_first)
+        self.left_out = set(range(len(self._images)))
 
-    def _refuse(self, index: int) -> None:
-        self._refused.add(index)
-        self._guesses = [guess for guess in self._guesses if guess != index]
-        self.left_out = set(self._refused)
+
+def _provider_from_environment(kind: str) -> Provider[Any]:
+    names = infer_provider_class(kind).credential_env_vars
+    keys = {name: os.environ[name] for name in names if name in os.environ}
+    # A client's settings file often leaves one blank, and the provider's package may accept that.
+    if keys and not "".join(keys.values()).strip():
+        raise errors.UserError(f"The environment variable {next(iter(keys))} is blank.")
+    return infer_provider(kind)
 
 
 def _is_provider(name: str) -> bool:
@@ -298,106 +267,3 @@ def _access(provider: str, **given: str | None) -> dict[str, str]:
         # Left unset, the client would send the provider's own key to this other server.
         access.setdefault("api_key", "none")
     return access
-
-
-def _text_of(response: ModelResponse) -> str:
-    """The review in a response. Part of one that the provider broke off is not a review."""
-    details = response.provider_details or {}
-    reason = details.get("finish_reason") or details.get("block_reason")
-    text = response.text if response.text and not response.text.isspace() else ""
-    if response.finish_reason == "content_filter":
-        if reason == "refusal" or "refusal" in details:
-            label = _label(details.get("refusal_category"))
-            raise _error("The expert refused to review this", "Asking again will not help.", label)
-        raise _error(*_FILTERED, _label(reason))
-    if response.finish_reason == "length":
-        if text:
-            return text + _CUT_OFF
-        if reason == "model_context_window_exceeded":
-            raise _error(*_TOO_LONG)
-        raise _error(
-            "The expert spent its limit of output tokens thinking, and wrote no review",
-            "It needs a lower thinking_mode or a higher max_tokens.",
-        )
-    if response.finish_reason == "error" or (response.finish_reason is None and reason):
-        raise _error("The provider stopped the answer before its end", "", _label(reason))
-    if not text:
-        raise errors.ModelEmptyResponseError(response.model_name or "", "The answer was empty.")
-    return text
-
-
-def _status(error: Exception) -> int | None:
-    return error.status_code if isinstance(error, errors.ModelHTTPError) else None
-
-
-def _words(error: errors.ModelAPIError) -> str:
-    """What the provider said, less the model's name, which may hold a word such as "thinking"."""
-    return str(error.body or error.message).replace(error.model_name, "").lower()
-
-
-def _class_of(error: Exception) -> type[Exception] | None:
-    return next((kind for kind in _CAUSES if isinstance(error, kind)), None)
-
-
-def _is_unexplained_rejection(error: errors.ModelAPIError) -> bool:
-    # The plain ModelAPIError is a failure that the Responses API reports with HTTP 200.
-    rejections = (errors.ModelRequestRejectedError, errors.ModelAPIError)
-    return _class_of(error) in rejections and not isinstance(error, errors.UnexpectedModelBehavior)
-
-
-def _complaint(error: errors.ModelAPIError, request: ReviewRequest) -> _Complaint | None:
-    """Which part of the request the provider objects to, where the error's class does not say."""
-    applies: dict[_Complaint, bool] = {
-        "image": bool(request.images),
-        "thinking": request.thinking_mode is not None,
-        "temperature": request.temperature is not None,
-    }
-    # llama.cpp rejects an image with HTTP 500.
-    if _is_unexplained_rejection(error) or _status(error) == 500:
-        words = _words(error)
-        for complaint, pattern in _COMPLAINTS.items():
-            if applies.get(complaint, True) and re.search(pattern, words):
-                return complaint
-    return None
-
-
-def _may_pass(error: errors.ModelAPIError, request: ReviewRequest) -> bool:
-    """Whether the same request may succeed after a wait."""
-    if isinstance(error, errors.ModelHTTPError) and error.provider_retry_hint is False:
-        return False
-    transient = isinstance(error, TRANSIENT_MODEL_ERRORS) or _status(error) == 409
-    return transient and not _complaint(error, request)
-
-
-def _explained(error: Exception, request: ReviewRequest) -> ReviewError:
-    kind = _class_of(error)
-    if kind is None or not isinstance(error, errors.ModelAPIError):
-        return failed(error)
-    if isinstance(error, errors.ModelEmptyResponseError):
-        return empty_answer()
-    status, complaint = _status(error), _complaint(error, request)
-    cause, remedy = _CAUSES[kind]
-    if complaint == "length" or status == 413:
-        cause, remedy = _TOO_LONG
-    elif complaint == "filter":
-        cause, remedy = _FILTERED
-    elif complaint == "temperature":
-        cause, remedy = "The expert's model does not take this temperature", "Leave it out."
-    elif error.retry_after and _may_pass(error, request):
-        remedy = f"Try again in {error.retry_after:g} seconds."
-    label = _label(error.provider_error_code or error.provider_error_type)
-    return _error(cause, remedy, f"HTTP {status}" if status else "", label)
-
-
-def _label(value: object) -> str:
-    """A provider's name for a cause, such as "insufficient_quota". No key or URL has this form."""
-    return (
-        value
-        if isinstance(value, str) and re.fullmatch(r"[a-z_]{1,40}|[A-Z_]{1,40}", value)
-        else ""
-    )
-
-
-def _error(cause: str, remedy: str, *facts: str) -> ReviewError:
-    known = ", ".join(filter(None, facts))
-    return ReviewError("review_failed", f"{cause} ({known})." if known else f"{cause}.", remedy)

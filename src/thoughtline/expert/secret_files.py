@@ -5,7 +5,7 @@ from base64 import b64encode
 from pathlib import PurePath
 
 _BACKUP = r"(?:\.(?:bak|backup|old|orig|save|local|txt|\d+)|~)*"
-_DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|properties|xml|csv|tsv|txt|enc))*"
+_DATA = r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|properties|xml|csv|tsv|txt|enc))*+"
 _STAGE = r"(?:prod|production|stage|staging|dev|development|test)"
 _SECRET_NAME = re.compile(
     rf"""(?:
@@ -16,12 +16,13 @@ _SECRET_NAME = re.compile(
         | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)? | ssh_host_\w+_key
         # Data that is named for what it holds. Code, such as secrets.py, is not data.
         | (?:.*[._-])?
-          (?:credentials?|creds|secrets?|passwords?|(?:api|access|private)[_-]?keys?|kubeconfig)
+          (?:credentials?|creds|secrets?|passwords?|kubeconfig
+             |(?:api|access|private|secret)[_-]?keys?|(?:api|access|auth|refresh)[_-]?tokens?)
           (?:[._-]{_STAGE})?{_DATA}
         | (?:client_secret|(?:.*[._-])?service[_-]?account).*\.json
         # Where particular programs keep theirs
         | (?:.*\.)?htpasswd | g?shadow | _?netrc | pgpass(?:\.conf)? | rclone\.conf | wp-config\.php
-        | token | (?:token|auth|local\.settings)\.json
+        | (?:.*[._-])?token | (?:token|auth|local\.settings)\.json
     ){_BACKUP}""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
@@ -41,6 +42,9 @@ _PRIVATE_KEYS = [
         # PEM, OpenSSH, SSH2 and PGP. Code that only quotes the first line has no key after it.
         rb"BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-++(?:[^'\"`]|.{1,200}?[A-Za-z0-9+/]{40})",
         *_in_base64(b" PRIVATE KEY-----"),  # As Kubernetes keeps them.
+        # A key's base64 with no first line, as in a settings file: RSA, elliptic curve, Ed25519.
+        rb"MII..[AQgw]IBA(?:DANBgkqhkiG9w0BAQEFAAS|AK[BC])",
+        rb"M(?:HcCAQEEI|I[GH].AgEAM(?:BMG|BAG)ByqGSM49|C4CAQAwBQYDK2V[uw]BCIEI)",
         rb"PuTTY-User-Key-File-\d:",
         rb"AGE-SECRET-KEY-1[0-9A-Z]{58}",
         rb"PrivateKey ?= ?[A-Za-z0-9+/]{43}=",  # WireGuard
