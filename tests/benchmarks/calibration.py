@@ -1,16 +1,25 @@
-"""Measure the aggregators and the calibration. Prints the tables of docs/confidence.md."""
+"""Measure aggregators, calibration and agreement. Prints the tables of docs/confidence.md."""
 
 import argparse
 import csv
 import json
 import sys
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 from random import Random
 from statistics import fmean, quantiles, stdev
 from time import perf_counter
 
-from thoughtline.confidence import Aggregator, Calibration, cautious, evaluate, mean, recent
+from thoughtline.confidence import (
+    Aggregator,
+    Calibration,
+    agreement,
+    cautious,
+    evaluate,
+    mean,
+    recent,
+)
 
 Pairs = list[tuple[float, bool]]
 
@@ -18,6 +27,9 @@ STATED = "stated_confidence.csv"
 CHAINS = {"Qwen": "processbench_qwen_prm.jsonl", "Skywork": "processbench_skywork_prm.jsonl"}
 # The highest mean calibration error allowed, by number of labels. None is all of them.
 TARGETS = {100: 0.050, 1000: 0.020, None: 0.010}
+ATTEMPTS = "attempts.jsonl"
+# The lowest AUROC allowed for the agreement of three attempts.
+AGREEMENT_TARGET = 0.77
 
 
 def read_stated(path: Path) -> Pairs:
@@ -28,6 +40,18 @@ def read_stated(path: Path) -> Pairs:
 def read_chains(path: Path, aggregator: Aggregator) -> Pairs:
     with path.open(encoding="utf-8") as file:
         return [(aggregator(row["steps"]), row["correct"]) for row in map(json.loads, file)]
+
+
+def read_agreement(path: Path, size: int, *, weighted: bool = True) -> Pairs:
+    """The best answer's score and outcome, for every choice of `size` of a question's attempts."""
+    pairs = []
+    with path.open(encoding="utf-8") as file:
+        for question in map(json.loads, file):
+            for attempts in combinations(question["attempts"], size):
+                scores = agreement((a, stated if weighted else 1) for a, stated, _ in attempts)
+                best = next(iter(scores))
+                pairs.append((scores[best], next(bool(ok) for a, _, ok in attempts if a == best)))
+    return pairs
 
 
 def calibrated(fitting: Pairs, held_out: Pairs) -> Pairs:
@@ -114,6 +138,29 @@ def report_thresholds(fitting: Pairs, held_out: Pairs) -> None:
             row(wanted, "none reaches it", "", "")
 
 
+def report_agreement(folder: Path) -> bool:
+    """Print the table, and say whether three attempts met their target."""
+    heading(
+        "Agreement between attempts",
+        *("attempts", "best answer is right", "AUROC", "AUROC, plain vote"),
+        *("calibration error", "calibrated", "Brier", "calibrated"),
+    )
+    aurocs = {}
+    for size in (1, 3, 5):
+        held_out = read_agreement(folder / "test" / ATTEMPTS, size)
+        vote = evaluate(read_agreement(folder / "test" / ATTEMPTS, size, weighted=False))
+        raw = evaluate(held_out)
+        fitted = evaluate(calibrated(read_agreement(folder / ATTEMPTS, size), held_out))
+        row(
+            *(size, raw.accuracy, raw.auroc, vote.auroc),
+            *(raw.calibration_error, fitted.calibration_error, raw.brier, fitted.brier),
+        )
+        aurocs[size] = raw.auroc
+    met = aurocs[3] >= AGREEMENT_TARGET
+    print(f"\nTarget for three attempts: AUROC {AGREEMENT_TARGET}, {'met' if met else 'MISSED'}")
+    return met
+
+
 def report_speed() -> None:
     random = Random(0)
     scores = [random.random() for _ in range(1_000_000)]
@@ -158,7 +205,7 @@ def main() -> int:
     folder = options.folder
     if options.draws < 2:
         parser.error("--draws must be 2 or more.")
-    for name in (STATED, *CHAINS.values()):
+    for name in (STATED, ATTEMPTS, *CHAINS.values()):
         for path in (folder / name, folder / "test" / name):
             if not path.is_file():
                 parser.error(f"{path} is missing. docs/confidence.md describes the data folder.")
@@ -168,6 +215,7 @@ def main() -> int:
     met = report_stated(fitting, held_out, options.draws)
     report_chains(folder, fitting, options.draws)
     report_thresholds(fitting, held_out)
+    met &= report_agreement(folder)
     report_speed()
     if options.plot:
         plot(fitting, held_out, options.plot)

@@ -30,12 +30,13 @@ def test_recent_forgives_an_unsure_start_and_cautious_does_not():
 @each_aggregator
 @given(chains)
 def test_the_score_lies_between_the_lowest_and_the_highest(aggregator, scores):
-    assert min(scores) - 1e-12 <= aggregator(scores) <= max(scores) + 1e-12
+    assert min(scores) <= aggregator(scores) <= max(scores)
 
 
 @each_aggregator
-def test_rounding_never_lifts_certainty_above_one(aggregator):
-    assert {aggregator([1.0] * length) for length in range(1, 100)} == {1.0}
+@pytest.mark.parametrize("score", [0.1, 0.7, 0.95, 1.0])
+def test_equal_scores_give_exactly_that_score(aggregator, score):
+    assert {aggregator([score] * length) for length in range(1, 100)} == {score}
 
 
 @each_aggregator

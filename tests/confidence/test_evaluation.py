@@ -70,7 +70,7 @@ def test_the_wanted_accuracy_is_checked(accuracy):
         evaluate(PAIRS).threshold(accuracy)
 
 
-@pytest.mark.parametrize("bins", [0, -1, 2.5, True, "10"])
+@pytest.mark.parametrize("bins", [0, -1, 2.5, True, "10", 10**12])
 def test_the_number_of_bins_is_checked(bins):
     with pytest.raises(ValueError, match="bins must be a whole number"):
         evaluate(PAIRS, bins=bins)

@@ -6,10 +6,9 @@ import pytest
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
-from thoughtline.confidence import isotonic
-from thoughtline.confidence.curves import interpolate
-from thoughtline.confidence.logistic import logistic_curve
-from thoughtline.confidence.pairs import tally
+from thoughtline.confidence import calibration
+from thoughtline.confidence.calibration import interpolate, isotonic_curve, logistic_curve
+from thoughtline.confidence.evaluation import tally
 
 random = Random(0)
 NOISY = [(step / 100, random.random() < step / 100) for step in range(101) for _ in range(3)]
@@ -33,8 +32,8 @@ def test_the_logistic_curve_agrees_with_scikit_learn(pairs):
 
 
 def test_without_its_prior_the_isotonic_curve_agrees_with_scikit_learn(monkeypatch):
-    monkeypatch.setattr(isotonic, "_PRIOR_LABELS", 0)
-    curve = isotonic.isotonic_curve(tally(NOISY), prior=[(0.5, 0.5)])
+    monkeypatch.setattr(calibration, "_PRIOR_LABELS", 0)
+    curve = isotonic_curve(tally(NOISY), prior=[(0.5, 0.5)])
     probes = [step / 333 for step in range(334)]
     expected = IsotonicRegression().fit(*zip(*NOISY, strict=True)).predict(probes)
     assert [interpolate(curve, score) for score in probes] == pytest.approx(expected)

@@ -49,3 +49,9 @@ def test_integers_lists_and_arrays_are_read(read):
     assert read(numpy.array(GOOD)) == expected
     scores = numpy.array([0, 0.5, 1], dtype="float32")
     assert read(zip(scores, scores > 0, strict=True)) == expected
+
+
+@pytest.mark.parametrize("pairs", [None, 0.9, "ab", {0.9: True, 0.1: False}])
+def test_what_is_no_list_of_pairs_is_named(read, pairs):
+    with pytest.raises(ValueError, match=r"Pass a list of \(score, outcome\) pairs"):
+        read(pairs)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from thoughtline.confidence.aggregators import Aggregator, cautious, mean, recent
+from thoughtline.confidence.aggregators import Aggregator, agreement, cautious, mean, recent
 from thoughtline.extras import lazy_names
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Calibration",
     "Evaluation",
     "Threshold",
+    "agreement",
     "cautious",
     "evaluate",
     "mean",
