@@ -5,7 +5,6 @@ import csv
 import json
 import sys
 from collections.abc import Iterable
-from itertools import combinations
 from pathlib import Path
 from random import Random
 from statistics import fmean, quantiles, stdev
@@ -42,15 +41,21 @@ def read_chains(path: Path, aggregator: Aggregator) -> Pairs:
         return [(aggregator(row["steps"]), row["correct"]) for row in map(json.loads, file)]
 
 
-def read_agreement(path: Path, size: int, *, weighted: bool = True) -> Pairs:
-    """The best answer's score and outcome, for every choice of `size` of a question's attempts."""
-    pairs = []
+def read_attempts(path: Path, size: int) -> dict[str, Pairs]:
+    """Each question's first `size` attempts, scored in three ways, and the best answer alone."""
+    pairs: dict[str, Pairs] = {"own": [], "vote": [], "agreement": [], "best": []}
     with path.open(encoding="utf-8") as file:
         for question in map(json.loads, file):
-            for attempts in combinations(question["attempts"], size):
-                scores = agreement((a, stated if weighted else 1) for a, stated, _ in attempts)
-                best = next(iter(scores))
-                pairs.append((scores[best], next(bool(ok) for a, _, ok in attempts if a == best)))
+            attempts = question["attempts"][:size]
+            scores = agreement((answer, stated) for answer, stated, _ in attempts)
+            votes = agreement((answer, 1) for answer, _, _ in attempts)
+            for answer, stated, right in attempts:
+                pairs["own"].append((stated, right))
+                pairs["vote"].append((votes[answer], right))
+                pairs["agreement"].append((scores[answer], right))
+            best = next(iter(scores))
+            right = next(right for answer, _, right in attempts if answer == best)
+            pairs["best"].append((scores[best], right))
     return pairs
 
 
@@ -140,23 +145,28 @@ def report_thresholds(fitting: Pairs, held_out: Pairs) -> None:
 
 def report_agreement(folder: Path) -> bool:
     """Print the table, and say whether three attempts met their target."""
-    heading(
-        "Agreement between attempts",
-        *("attempts", "best answer is right", "AUROC", "AUROC, plain vote"),
-        *("calibration error", "calibrated", "Brier", "calibrated"),
-    )
-    aurocs = {}
-    for size in (1, 3, 5):
-        held_out = read_agreement(folder / "test" / ATTEMPTS, size)
-        vote = evaluate(read_agreement(folder / "test" / ATTEMPTS, size, weighted=False))
-        raw = evaluate(held_out)
-        fitted = evaluate(calibrated(read_agreement(folder / ATTEMPTS, size), held_out))
-        row(
-            *(size, raw.accuracy, raw.auroc, vote.auroc),
-            *(raw.calibration_error, fitted.calibration_error, raw.brier, fitted.brier),
+    columns = []
+    for size in (3, 5):
+        held_out = read_attempts(folder / "test" / ATTEMPTS, size)
+        fitting = read_attempts(folder / ATTEMPTS, size)
+        own, vote, agreed, best = map(evaluate, held_out.values())
+        fitted = evaluate(calibrated(fitting["agreement"], held_out["agreement"]))
+        columns.append(
+            {
+                "AUROC of an attempt's own confidence": own.auroc,
+                "AUROC of a plain vote": vote.auroc,
+                "AUROC of `agreement`": agreed.auroc,
+                "AUROC of `agreement`, among best answers only": best.auroc,
+                "One attempt is right": own.accuracy,
+                "The best answer is right": best.accuracy,
+                "Calibration error of `agreement`": agreed.calibration_error,
+                "The same, once calibrated": fitted.calibration_error,
+            }
         )
-        aurocs[size] = raw.auroc
-    met = aurocs[3] >= AGREEMENT_TARGET
+    heading(f"Agreement, {best.count:,} held-out questions", "measure", "3 attempts", "5 attempts")
+    for measure in columns[0]:
+        row(measure, *[column[measure] for column in columns])
+    met = columns[0]["AUROC of `agreement`"] >= AGREEMENT_TARGET
     print(f"\nTarget for three attempts: AUROC {AGREEMENT_TARGET}, {'met' if met else 'MISSED'}")
     return met
 

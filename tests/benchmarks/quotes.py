@@ -60,6 +60,14 @@ def rows():
                 raise AssertionError((shape, kind))
             ours, bare = timed(quote, seen)
             yield f"A quote in 1 MB, {shape}: {kind}", ours, "`in`", bare, "µs", target
+    # With no rare ASCII word to search for first, every result has to be read closely.
+    russian = results(MB, 100, lambda text: text.replace("replica", "реплика"))
+    for kind, quote, seen in (
+        ("only common words", "ms ms INFO", shapes["100 results"]),
+        ("no ASCII", "ошибка соединения", russian),
+    ):
+        ours, bare = timed(quote, seen)
+        yield f"A quote in 1 MB, 100 results: missing, {kind}", ours, "`in`", bare, "µs", 20
     small, large = shapes["100 results"], results(10 * MB, 1000)
     for kind, quote, _, _ in (QUOTES[0], QUOTES[-1]):
         ours, tenth = timed(quote, large)[0], timed(quote, small)[0]

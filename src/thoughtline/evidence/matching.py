@@ -7,6 +7,7 @@ of it that every reading spells alike.
 """
 
 import re
+import sys
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ MAX_LINE = 500
 
 # The share of a quote's pairs of letters that a line has.
 _ALIKE, _NEARLY_EQUAL = 0.4, 0.9
+_RECENT = 250_000
 
 _SHORT = 32
 _KEY_WORDS = 6
@@ -291,8 +293,11 @@ class Searchable:
         # Escapes are undone on one side only. On both, C:\temp would match C:\remp.
         wordings = query.wordings + query.unescaped
         for _ in range(_NESTING + 1):
-            for reading in self._read(passage):
-                for pieces in wordings:
+            text = _composed(passage)
+            # Key words are ASCII. Now that the spelling is settled, any word can rule a text out.
+            possible = [each for each in wordings if max(each[0].split(), key=len) in text]
+            for reading in self._read(text) if possible else ():
+                for pieces in possible:
                     if lines := reading.find(pieces):
                         return lines
             if passage == (passage := _unescaped(passage)):
@@ -301,7 +306,7 @@ class Searchable:
         return None
 
     def _read(self, passage: str) -> Iterator[_Reading]:
-        text = shown = _composed(passage).replace("\r\n", "\n").replace("\r", "\n")
+        text = shown = passage.replace("\r\n", "\n").replace("\r", "\n")
         for _ in range(_NESTING + 1):
             if (text, shown) not in self._readings:
                 self._readings[text, shown] = _Reading(text, shown)
@@ -343,8 +348,8 @@ def _barest(text: str) -> str:
 def similar_lines(query: Query, texts: Sequence[str]) -> list[tuple[int, str]]:
     """Lines that are like the quote, best first, each with the index of its text.
 
-    Only lines that share a half of the quote or one of its longer words are compared, and only
-    the latest few for each, so that this costs a handful of plain searches.
+    So that this costs a handful of plain searches, only a few lines are compared: the latest that
+    have half of the quote, and those in the last `_RECENT` characters with one of its long words.
     """
     parts = [part.strip() for line in query.text.split("\n") for part in _SKIP.split(line)]
     parts = [part[:MAX_LINE] for part in parts if part]
@@ -357,11 +362,12 @@ def similar_lines(query: Query, texts: Sequence[str]) -> list[tuple[int, str]]:
     half = len(wanted) // 2
     words = sorted(re.findall(r"\w{2,32}", wanted), key=len, reverse=True)[:3]
     # A word is looked for without its capital, which is easy to get wrong.
-    probes = [wanted[:half][:32], wanted[half:][-32:], *(w[w.istitle() :] for w in words)]
+    probes = dict.fromkeys((word[word.istitle() :] for word in words), _RECENT)
+    probes = dict.fromkeys((wanted[:half][:32], wanted[half:][-32:]), sys.maxsize) | probes
     pairs = _letter_pairs(wanted)
     ranks: dict[tuple[int, str], tuple[float, int, int]] = {}
-    for probe in dict.fromkeys(filter(str.strip, probes)):
-        for index, at in islice(_latest_places(probe, texts), 4):
+    for probe in filter(str.strip, probes):
+        for index, at in islice(_latest_places(probe, texts, probes[probe]), 4):
             line = Searchable(texts[index]).line_at(at, probe)
             others = _letter_pairs(line)
             likeness = len(pairs & others) / len(pairs)
@@ -372,11 +378,16 @@ def similar_lines(query: Query, texts: Sequence[str]) -> list[tuple[int, str]]:
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
 
 
-def _latest_places(word: str, texts: Sequence[str]) -> Iterator[tuple[int, int]]:
+def _latest_places(word: str, texts: Sequence[str], reach: int) -> Iterator[tuple[int, int]]:
+    """Each text and offset that has `word`, newest first, within the last `reach` characters."""
     for index in reversed(range(len(texts))):
         at = len(texts[index])
-        while (at := texts[index].rfind(word, 0, at)) >= 0:
+        start = max(0, at - reach)
+        reach -= at
+        while (at := texts[index].rfind(word, start, at)) >= 0:
             yield index, at
+        if reach <= 0:
+            break
 
 
 def _letter_pairs(text: str) -> set[tuple[str, str]]:

@@ -313,4 +313,6 @@ def _name(text: str | None) -> str | None:
 
 
 def _storable(text: str) -> str | None:
-    return _NOT_STORABLE.sub("\ufffd", text) if text.strip() else None
+    if not text.strip():
+        return None
+    return text if text.isprintable() else _NOT_STORABLE.sub("\ufffd", text)
