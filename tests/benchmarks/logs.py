@@ -74,7 +74,7 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.jsonl")
         for longest in (8000, 200):
-            what = f"`observations`, 500 MB, results of up to {longest:,} characters"
+            what = f"500 MB log, results of up to {longest:,} characters"
             tenth, _ = cpu_seconds(path, write_log(path, 50 * MB, longest), rounds=3)
             ours, floor = cpu_seconds(path, write_log(path, 500 * MB, longest), rounds=2)
             yield what, ours, "`json.loads` on each line", floor, "s", 3

@@ -85,7 +85,7 @@ def test_a_bad_item_in_an_indented_array_costs_only_itself():
     data = json.dumps([thought(1), thought(2, extra=[{"a": 1}]), thought(3)], indent=2)
     [session], [problem] = replayed(data.replace('"T2"', "T2"))
     assert texts(session) == "T1 T3"
-    assert problem.startswith("line 8: It is cut short, or is not JSON")
+    assert problem == "line 8: It is cut short, or is not JSON (Expecting value, on line 9)."
 
 
 def test_an_array_on_one_line_names_the_item():

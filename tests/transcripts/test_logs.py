@@ -194,3 +194,13 @@ def test_a_field_of_the_wrong_type_never_crashes_a_reader(format, data):
     holder[key] = data.draw(st.sampled_from([None, 1, True, "", "x", [], [[1]], {}, {"a": []}]))
     for each in observations(records):
         assert (type(each.tool), type(each.output), type(each.failed)) == (str, str, bool)
+
+
+def test_results_with_no_id_answer_the_last_turns_calls_in_order():
+    run = [[Use("c1", "deploy", {}, "")], [Use("c2", "ls", {}, "a"), Use("c3", "pwd", {}, "/")]]
+    [trajectory] = logs.atif(run)
+    first, second = trajectory["steps"]
+    del first["observation"]
+    for result in second["observation"]["results"]:
+        del result["source_call_id"]
+    assert list(observations(trajectory)) == expected(run[1:])

@@ -183,6 +183,9 @@ class _Scanner:
                     if _UNDECODED.match(self._buffer, error.pos):
                         raise _Unreadable(_NOT_UTF_8) from None
                     cause = error.msg.removesuffix(" at").removesuffix(" starting")
+                    if self._buffer.startswith("{\n", self._at):  # It may be far below the start.
+                        line = self._line + self._buffer.count("\n", self._at, error.pos)
+                        cause = f"{cause}, on line {line}"
                     raise _Unreadable(f"It is cut short, or is not JSON ({cause}).") from None
             except (RecursionError, ValueError):
                 raise _Unreadable("It nests too deep, or holds a huge number.") from None

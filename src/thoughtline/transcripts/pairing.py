@@ -52,6 +52,7 @@ class Pairing:
         self._waiting: dict[int, list[Exchange]] = {}  # By fingerprint, oldest first.
         self._answerable: dict[_Key, list[Exchange]] = {}  # Only a key's newest turn.
         self._last_call: dict[str | None, Exchange] = {}  # By agent.
+        self._last_turn: dict[str | None, list[Exchange]] = {}  # By agent.
 
     def add(self, events: Iterable[Call | Result], place: Place, history: int) -> None:
         self._record += 1
@@ -71,6 +72,8 @@ class Pairing:
         turn, now = self._turn_of(call), self._moment
         exchange = Exchange(call, place, fingerprint, history, self._record, turn, now)
         self._last_call[call.agent] = exchange
+        if turn == now:
+            self._last_turn[call.agent] = []
         if not call.tool:
             self.ready.append(exchange)  # Nothing answers bare arguments.
             return
@@ -82,6 +85,7 @@ class Pairing:
         if call.result:
             self._finish(exchange, call.result)
             return
+        self._last_turn[call.agent].append(exchange)
         batch = self._answerable.get(key := _key(call))
         if not batch or batch[-1].turn != turn:
             self._answerable[key] = [exchange]
@@ -115,15 +119,14 @@ class Pairing:
             if len(batch) == 1:
                 return batch[0]
             return next((each for each in batch if each.call.tool == tool), batch[0])
-        if result.id or agent not in self._last_call:
+        if result.id:
             return None
         # With no id to go by, results come in the order of the last turn's calls.
-        turn, found = self._last_call[agent].turn, []
-        for batch in reversed(self._answerable.values()):
-            if batch[0].call.agent == agent and batch[0].turn != turn:
-                break
-            found += [e for e in batch if e.turn == turn and tool in (None, e.call.tool)]
-        return min(found, key=lambda each: each.called_at, default=None)
+        calls = self._last_turn.get(agent, [])
+        while len(calls) > 1 and calls[0].answered_at:
+            del calls[0]
+        waiting = (each for each in calls if not each.answered_at)
+        return next((each for each in waiting if tool in (None, each.call.tool)), None)
 
     def _finish(self, exchange: Exchange, result: Result) -> None:
         twins = self._waiting[exchange.fingerprint]
