@@ -76,6 +76,7 @@ FOUND = [
     ("-5 degrees", "at -5 degrees"),
     ("abc", "b'abc'"),
     ("[]", "[]"),
+    ("x +", "x +\u0301"),
 ]
 MISSING = [
     ("2 passed", "12 passed"),
@@ -98,6 +99,9 @@ MISSING = [
     ("cafe", unicodedata.normalize("NFD", "café")),
     ("नमस", "नमस्ते"),
     ("ते", "नमस्ते"),
+    ("नमस्ते", "नमस्तें"),
+    ("ab", "abx abab - - - -"),
+    ("a b", "1→2→3→a\n4→5→6→b"),
     ("102", "10²"),
     ("C:\\temp", "C:\\remp"),
     ("500: server error", "404: server error"),
@@ -155,7 +159,39 @@ def test_an_escape_in_json_does_not_end_a_word(wrap):
     assert find("caf", json.dumps(wrap("café"))).status == "missing"
 
 
+def test_escapes_are_undone_three_levels_deep_and_no_further():
+    output, statuses = "a\nb", []
+    for _ in range(4):
+        output = json.dumps([output])
+        statuses.append(find("a b", output).status)
+    assert statuses == ["found", "found", "found", "missing"]
+
+
+def test_both_ends_of_a_long_result_are_read():
+    output = f"first line\n{FILLER}last line"
+    assert [find(quote, output).context for quote in ("first", "last")] == [
+        "first line",
+        "last line",
+    ]
+
+
+@pytest.mark.parametrize("levels", [0, 2, 3])
+@pytest.mark.parametrize("word", ["o" + " \n" * 40, unicodedata.normalize("NFD", "ệệệệệệ ")])
+def test_a_match_is_followed_however_much_room_its_spelling_takes(word, levels):
+    for middle in (f"{word * 400}rarest ", f"rarest {word * 400}"):
+        output = f"{FILLER} {middle}{FILLER}"
+        for _ in range(levels):
+            output = json.dumps([output], ensure_ascii=False)
+        quote = unicodedata.normalize("NFC", " ".join(middle.split()))
+        assert find(quote, output).status == "found"
+
+
 class TestTheLinesThatAreKept:
+    def test_only_an_end_that_was_cut_is_marked(self):
+        line = "first" + " x" * 400 + " last"
+        assert find("first", line).context == line[:498] + "…"
+        assert find("last", line).context == "…" + line[-498:]
+
     @pytest.mark.parametrize("wrapper", WRAPPERS)
     def test_the_whole_line_and_no_other(self, wrapper):
         output = WRAPPERS[wrapper]("secret\n\n\x1b[31m1 failed,  41 passed\x1b[0m\r\nsecret")
@@ -172,7 +208,8 @@ class TestTheLinesThatAreKept:
         assert find("got ... 3", "got up\ngot 2 of 3").context == "got 2 of 3"
 
     def test_a_huge_line_is_cut_around_the_match(self):
-        context = find("41 passed", "x " * 500_000 + "1 failed, 41 passed" + " y" * 500_000).context
+        output = "line\n" * 100 + "x " * 300 + "1 failed, 41 passed" + " y" * 500_000
+        context = find("41 passed", output).context
         assert len(context) == 500
         assert context[0] == context[-1] == "…"
         assert "x 1 failed, 41 passed y" in context

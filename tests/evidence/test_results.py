@@ -23,6 +23,27 @@ def test_a_found_quote_names_its_call():
     )
 
 
+def test_a_call_has_succeeded_unless_it_says_otherwise():
+    assert not look_up("fine", [Observation("t", {}, "fine")]).failed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "short"),
+    [
+        ({"path": "Zürich", "all": True}, '{"all": true, "path": "Zürich"}'),
+        (MappingProxyType({"a": b"x"}), '{"a": "b\'x\'"}'),
+        ("1.50", "1.50"),
+        ({}, None),
+    ],
+)
+def test_the_short_form_of_a_call(arguments, short):
+    assert look_up("fine", [Observation("t", arguments, "fine")]).arguments == short
+
+
+def test_a_long_call_is_cut():
+    assert len(look_up("fine", [run("fine", "x" * 201)]).arguments) == 200
+
+
 def test_no_results_differ_from_an_empty_list():
     assert look_up("42 passed", None) == Quote("42 passed", "unchecked")
     assert look_up("42 passed", []) == Quote("42 passed", "missing")
@@ -55,6 +76,15 @@ class TestTheModelsOwnWords:
     def test_text_from_the_call_is_not_evidence(self, arguments):
         quote = look_up("42 passed", [Observation("bash", arguments, "42 passed")])
         assert quote == Quote("42 passed", "missing", typed=True)
+
+    def test_arguments_that_come_back_as_json_are_not_evidence(self):
+        for arguments in ({"to": "é", "from": "b"}, '{"to":"é","from":"b"}'):
+            seen = [Observation("book", arguments, '{"to": "é", "from": "b"}')]
+            assert look_up('"to": "é", "from": "b"', seen).typed
+
+    def test_typed_text_gets_no_nearest_line(self):
+        seen = [run("41 passed"), run("42 passed", "echo 42 passed")]
+        assert look_up("42 passed", seen).nearest is None
 
     def test_part_of_a_word_in_the_call_does_no_harm(self):
         assert look_up("ok", [run("ok", "cat cookbook")]).status == "found"
@@ -106,6 +136,11 @@ class TestTheNearestLine:
     def test_it_is_a_real_line_that_is_like_the_quote(self, quote, nearest):
         assert look_up(quote, self.SEEN) == Quote(quote, "missing", nearest=nearest)
 
+    def test_the_likest_line_wins_and_then_the_latest(self):
+        seen = [run(f"{count} tests passed") for count in range(10, 30)] + [run("tests pass")]
+        assert look_up("x tests passed", seen).nearest == "29 tests passed"
+        assert look_up("tests passed 1", seen[:1]).nearest == "10 tests passed"
+
     def test_it_is_cut_short(self):
         nearest = look_up("42 passed", [run("x " * 9000 + "41 passed" + " y" * 9000)]).nearest
         assert len(nearest) == 500
@@ -138,6 +173,7 @@ class TestReruns:
             ({"cmd": ["t"], "timeout_ms": 1}, {"cmd": ["t"]}, True),
             (None, {}, True),
             ({"a": 1}, {"a": 2}, False),
+            ("1.0", "1.00", False),
             ({"description": "a", "b": 1}, {"description": "b", "b": 1}, False),
             ({"command": "t", "cwd": "a"}, {"command": "t", "cwd": "b"}, False),
             ({"command": "x" * 900 + "a"}, {"command": "x" * 900 + "b"}, False),
@@ -197,6 +233,15 @@ class TestReruns:
         quote = Results([*seen, run("42 passed", id="3")]).look_again(look_up("42 passed", seen))
         assert quote == attrs.evolve(self.QUOTE, call_id="3")
 
+    def test_names_that_were_cut_still_name_their_call(self):
+        green = Observation("t" * 2000, {}, "green", id="i" * 2000)
+        red = attrs.evolve(green, output="red", id="2")
+        quote = look_up("green", [green])
+        assert Results([red]).look_again(quote).status == "outdated"
+        assert Results([attrs.evolve(green, output="")]).look_again(quote) is quote
+        redacted = attrs.evolve(quote, arguments="[hidden]")
+        assert Results([green, red]).look_again(redacted).status == "outdated"
+
     def test_redacted_arguments_do_not_hide_a_rerun(self):
         quote = attrs.evolve(self.QUOTE, arguments="[hidden]")
         assert Results([self.GREEN, self.RED]).look_again(quote).rerun_failed
@@ -242,7 +287,7 @@ class TestReading:
             (lambda: Observation("t", {}, "", id=7), "id"),
             (lambda: look_up(" ", []), "text"),
             (lambda: look_up(None, []), "text"),
-            (lambda: look_up("a", "output"), "observed"),
+            (lambda: look_up("a", ""), "observed"),
             (lambda: look_up("a", run("a")), "observed"),
             (lambda: look_up("a", [{"output": "a"}]), "Observation"),
             (lambda: Results([], own_tools="ponder"), "own_tools"),
