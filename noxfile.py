@@ -92,6 +92,8 @@ def fuzz(session):
     session.install(".[yaml]", "atheris")
     for target in session.posargs or ("calls", "json", "jsonl", "yaml", "transcripts"):
         session.run("python", "tests/benchmarks/fuzz.py", target, session.create_tmp())
+    if not session.posargs:
+        session.run("python", "tests/evidence/generated.py")
 
 
 @nox.session
