@@ -28,6 +28,7 @@ from thoughtline.core.notes import (
     Severity,
     Symbol,
     Task,
+    Unresolved,
     Verdict,
 )
 
@@ -59,5 +60,6 @@ __all__ = [
     "Severity",
     "Symbol",
     "Task",
+    "Unresolved",
     "Verdict",
 ]

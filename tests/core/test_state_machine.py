@@ -8,7 +8,6 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from thoughtline import Limits, ReasoningError, Session
 from thoughtline.notes import Closure, Evidence, Proposal, Verdict
 from thoughtline.planning import audit, guidance, handoff
-from thoughtline.planning.loose_ends import average_confidence
 from thoughtline.serializers import JsonSerializer
 
 LIMITS = Limits(thoughts=16, branches=2, revisions=2)
@@ -166,7 +165,7 @@ class Machine(RuleBasedStateMachine):
             if any((s := self.successor(n)) and s.number > t.number for n in t.cites)
         )
         scores = [0.7 if t.confidence is None else t.confidence for t in live] or [0.7]
-        assert average_confidence(self.session._state) == pytest.approx(
+        assert self.session.average_confidence == pytest.approx(
             sum(scores) / len(scores), abs=0.00501
         )
 
@@ -190,7 +189,7 @@ class Machine(RuleBasedStateMachine):
             assert hypothesis.status == expected
             is_open = expected in ("proposed", "testing")
             is_live = not self.session.retired_by(hypothesis.thought)
-            assert (id in self.session._state.unsettled) == (is_open and is_live)
+            assert (id in self.session.as_parent().hypotheses) == (is_open and is_live)
 
     def teardown(self):
         session = self.session

@@ -33,7 +33,11 @@ EVERY_TOOL = {
 
 @pytest.fixture
 def env(tmp_path):
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    kept = {
+        name: os.environ[name]
+        for name in ("PATH", "PYTHONPATH", "SYSTEMROOT")
+        if name in os.environ
+    }
     return {**kept, "HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
 
 

@@ -8,7 +8,6 @@ from thoughtline import Brief, Limits, Session
 from thoughtline.notes import Check, Gap, NextAction, Risk, Task
 from thoughtline.planning import AuditCheck, audit, guidance, handoff
 from thoughtline.planning.checks import CHECKS
-from thoughtline.planning.citations import cited_by
 from thoughtline.testing import assert_audit_passes
 from thoughtline.tools import DeepReasoning, SequentialThinking
 
@@ -259,13 +258,13 @@ def test_citations_in_prose(text, cited):
     session = Session()
     for _ in range(4):
         session.think("Step.")
-    assert cited_by(session, session.conclude(text)) == cited
+    assert list(session.cited_by(session.conclude(text).number)) == cited
 
 
 def test_a_conclusion_that_repeats_a_label_cites_its_namesake():
     session = Session()
     session.think("Step.", label=3)
-    assert cited_by(session, session.think("By thought 3.", label=3, final=True)) == [1]
+    assert session.cited_by(session.think("By thought 3.", label=3, final=True).number) == (1,)
 
 
 def test_advice_and_prose_citations_use_labels():

@@ -11,7 +11,7 @@ import pytest
 from helpers import in_threads, numbers, refusal, send, step
 
 from thoughtline import Limits
-from thoughtline.stores import open_store, sql_turn
+from thoughtline.stores import open_store, working_copies
 from thoughtline.testing import SequentialIds
 from thoughtline.tools import DeepReasoning, SequentialThinking
 
@@ -158,7 +158,7 @@ def test_a_failure_after_the_write_leaves_nothing_half_recorded(location):
     ("name", "bound", "most"), [("CACHED_SESSIONS", 3, 3), ("CACHED_BYTES", 1000, 1)]
 )
 def test_the_cache_is_bounded(tmp_path, monkeypatch, name, bound, most):
-    monkeypatch.setattr(sql_turn, name, bound)
+    monkeypatch.setattr(working_copies, name, bound)
     with open_store(tmp_path / "a.db") as store:
         tool = SequentialThinking(store=store)
         for number in (1, 2):
@@ -169,7 +169,7 @@ def test_the_cache_is_bounded(tmp_path, monkeypatch, name, bound, most):
                     ).thought.number
                     == number
                 )
-        assert len(store._cache._held) == most
+        assert len(store._copies._copies) == most
 
 
 def test_threads_on_many_conversations_lose_nothing(location):

@@ -4,7 +4,13 @@ import reprlib
 
 
 class ReasoningError(Exception):
-    """Something was refused, and nothing changed."""
+    """Something was refused, and nothing changed.
+
+    Attributes:
+        code: A stable name for the cause, such as "unknown_thought".
+        problem: What went wrong, as a sentence.
+        remedy: The way out, as a sentence. It may be empty.
+    """
 
     def __init__(self, code: str, problem: str, remedy: str = "") -> None:
         super().__init__(code, problem, remedy)

@@ -11,7 +11,8 @@ from attrs.converters import optional
 from thoughtline.core import validation as v
 from thoughtline.core.errors import invalid
 from thoughtline.core.limits import Limits
-from thoughtline.core.metadata import NO_METADATA, Metadata
+from thoughtline.core.metadata import NO_METADATA, Metadata, freeze
+from thoughtline.core.notes import Check, Note, Risk, Task
 
 
 class Depth(StrEnum):
@@ -58,7 +59,20 @@ def _gaps(value: Iterable[str]) -> tuple[str, ...]:
 
 @attrs.frozen
 class Brief:
-    """The task, and what an answer has to satisfy."""
+    """The task, and what an answer has to satisfy.
+
+    Attributes:
+        task: The question or the goal.
+        context: What is known at the start.
+        constraints: What an answer must not break. The audit wants a check of each.
+        success_criteria: What an answer must achieve. The audit wants a check of each.
+        failure_context: What went wrong in an earlier attempt.
+        depth: How long a chain to expect: quick, standard or deep.
+
+    Raises:
+        InputError: A text is blank, or a field has the wrong type.
+        LimitError: A text or a list is too long.
+    """
 
     task: str = attrs.field(validator=v.must(v.text))
     context: str | None = attrs.field(default=None, validator=v.maybe(v.text))
@@ -77,39 +91,80 @@ def _statements(value: object) -> Metadata:
     return Metadata({key: v.text(key, statement) for key, statement in value.items()})
 
 
+def _carried(value: Iterable[Note]) -> tuple[Note, ...]:
+    notes = v.items("notes", value)
+    for note in notes:
+        if type(note) not in (Check, Risk, Task):
+            raise invalid("A note that is carried over", "a Check, a Risk or a Task", note)
+    return notes
+
+
+def _count(name: str, value: object) -> None:
+    if type(value) is not int or value < 0:
+        raise invalid(name, "a whole number from 0", value)
+
+
 @attrs.frozen
 class Parent:
-    """The session that this one carries on from, with its open hypotheses (by id) and gaps."""
+    """The session that this one came from, and what was carried over.
+
+    Attributes:
+        id: The earlier session's id.
+        hypotheses: The statements of its open hypotheses, by id.
+        gaps: Its open gaps.
+        notes: Its failed checks, risks and tasks.
+        forked_at: For a fork, how many of its thoughts this session starts with.
+    """
 
     id: str = attrs.field(validator=v.must(v.short_text))
     hypotheses: Metadata = attrs.field(default=NO_METADATA, converter=_statements)
     gaps: tuple[str, ...] = attrs.field(default=(), converter=_gaps)
+    notes: tuple[Note, ...] = attrs.field(default=(), converter=_carried)
+    forked_at: int | None = attrs.field(default=None, validator=v.maybe(_count))
+
+
+def _ability(name: str, value: object) -> Ability:
+    return v.member(name, value, Ability)
+
+
+def checked_abilities(value: Iterable[Ability | str]) -> tuple[Ability, ...]:
+    return v.each("abilities", value, _ability)
 
 
 @attrs.frozen(weakref_slot=False)
 class Header:
-    """A session's identity and terms. `abilities` is None when no tool limited the writer."""
+    """What is fixed about a session before its first thought.
 
-    id: str
-    created: float
-    limits: Limits
-    brief: Brief | None = None
-    conversation: str | None = None
-    tool: str | None = None
-    abilities: tuple[Ability, ...] | None = None
-    parent: Parent | None = None
-    metadata: Metadata = NO_METADATA
+    Attributes:
+        id: Its id, which is unique within a store.
+        created: When it began, in seconds since 1970.
+        limits: How much it takes.
+        brief: Its task, if one was given.
+        conversation: The chat that it belongs to.
+        tool: The name of the tool that records it.
+        abilities: What that tool lets a model do. None means that nothing limits the writer.
+        parent: The session that it carries on from, or is a fork of.
+        metadata: Your own JSON values.
 
-    def __attrs_post_init__(self) -> None:
-        if not v.short_text("A session id", self.id).isprintable():
-            raise invalid("A session id", "printable text", self.id)
-        v.seconds("created", self.created)
-        if type(self.limits) is not Limits:
-            raise invalid("limits", "a Limits", self.limits)
-        if self.conversation is not None:
-            v.short_text("conversation", self.conversation)
-        if self.tool is not None and not v.short_text("tool", self.tool).isprintable():
-            raise invalid("A tool's name", "printable text", self.tool)
+    Raises:
+        InputError: A field has the wrong type, or is out of range.
+    """
+
+    id: str = attrs.field(validator=v.must(v.printable))
+    created: float = attrs.field(validator=v.must(v.seconds))
+    limits: Limits = attrs.field(validator=v.must(v.instance(Limits)))
+    brief: Brief | None = attrs.field(default=None, validator=v.maybe(v.instance(Brief)))
+    conversation: str | None = attrs.field(default=None, validator=v.maybe(v.short_text))
+    tool: str | None = attrs.field(default=None, validator=v.maybe(v.printable))
+    abilities: tuple[Ability, ...] | None = attrs.field(
+        default=None, converter=optional(checked_abilities)
+    )
+    parent: Parent | None = attrs.field(default=None, validator=v.maybe(v.instance(Parent)))
+    metadata: Metadata = attrs.field(default=NO_METADATA, converter=freeze)
+
+    def allows(self, ability: Ability | None) -> bool:
+        """Whether the session's writer had a way to do this."""
+        return ability is None or self.abilities is None or ability in self.abilities
 
 
 def as_brief(task: str | Brief | None) -> Brief | None:

@@ -19,7 +19,16 @@ MAX_FILE = 2_000_000_000
 
 @attrs.frozen
 class Limits:
-    """How many thoughts, open branches, and revisions of one thought a session takes."""
+    """How much one session takes.
+
+    Attributes:
+        thoughts: Thoughts in all. A full session still takes one more, if that is final.
+        branches: Branches that are open at once, besides main.
+        revisions: Revisions of one thought, over all its versions.
+
+    Raises:
+        InputError: A limit is not a whole number in range.
+    """
 
     thoughts: int = 50
     branches: int = 10

@@ -42,18 +42,20 @@ class Metadata(Mapping[str, Any]):
 NO_METADATA = Metadata({})
 
 
-def freeze(values: object) -> Metadata:
+def freeze(values: Mapping[str, Any] | None) -> Metadata:
     """A frozen copy of `values`, which must be a mapping of JSON values or None."""
-    if values is None or values is NO_METADATA:
+    if values is None:
         return NO_METADATA
+    if type(values) is Metadata:
+        return values
     if not isinstance(values, Mapping):
         raise invalid("metadata", "a mapping", values)
-    room = MAX_METADATA
+    left = MAX_METADATA
 
     def copy(value: object, depth: int) -> Any:
-        nonlocal room
-        room -= 1 + (len(value) if isinstance(value, str) else 0)
-        if room < 0:
+        nonlocal left
+        left -= 1 + (len(value) if isinstance(value, str) else 0)
+        if left < 0:
             raise too_large("metadata", MAX_METADATA, "characters and values")
         if value is None or isinstance(value, bool):
             return value

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
+from typing import Any
 
 import attrs
 from attrs.converters import optional
 
 from thoughtline.core import validation as v
-from thoughtline.core.limits import MAX_IMAGE
+from thoughtline.core.errors import invalid, too_large
+from thoughtline.core.limits import MAX_IMAGE, MAX_NOTES_TEXT
 
 
 class Outcome(StrEnum):
@@ -141,6 +143,11 @@ class NeedsMore(Note):
 
 
 @attrs.frozen
+class Unresolved(Note):
+    """On a final thought: the writer could not settle the task."""
+
+
+@attrs.frozen
 class TextNote(Note):
     """The base of the notes that are one piece of text."""
 
@@ -148,7 +155,7 @@ class TextNote(Note):
 
 
 class Repair(TextNote):
-    """A slip in a model's call, and what the tool did about it."""
+    """A mistake or an ambiguity in a model's call, and what the tool did about it."""
 
     __slots__ = ()
 
@@ -205,9 +212,15 @@ class Risk(TextNote):
 
 @attrs.frozen
 class Issue(TextNote):
-    """A defect that an investigation found."""
+    """A defect that an investigation found. `word` is the writer's own, if not a `Severity`."""
 
     severity: Severity | None = attrs.field(default=None, converter=optional(_severity))
+    word: str | None = attrs.field(default=None, validator=v.maybe(v.short_text))
+
+    @property
+    def rating(self) -> str | None:
+        """How bad it is, as its writer put it."""
+        return self.word or (self.severity and self.severity.value)
 
 
 @attrs.frozen
@@ -269,7 +282,7 @@ class Quote(Note):
         context: The whole line or lines that matched.
         failed: Whether that call failed.
         arguments: That call's arguments, cut short.
-        rerun_failed: For an outdated quote, whether the latest run of the same call failed.
+        rerun_failed: Whether the same call was made again, and then failed.
         nearest: For a missing quote, the real line that is most like it.
         typed: For a missing quote, whether the model put that text in a call itself.
     """
@@ -285,9 +298,6 @@ class Quote(Note):
     nearest: str | None = attrs.field(default=None, validator=v.maybe(v.text))
     typed: bool = attrs.field(default=False, validator=v.must(v.flag))
 
-
-# The notes that the rules check against the session. Any other is complete in itself.
-LINKED = frozenset({Closure, Evidence, Proposal, Review, Task, Verdict})
 
 # Saved sessions use these names, so none may change.
 NOTE_TYPES: dict[type[Note], str] = {
@@ -312,5 +322,31 @@ NOTE_TYPES: dict[type[Note], str] = {
     Risk: "risk",
     Symbol: "symbol",
     Task: "task",
+    Unresolved: "unresolved",
     Verdict: "verdict",
 }
+
+
+def checked_notes(value: Iterable[Note]) -> tuple[Note, ...]:
+    """`value` as a tuple, if it holds only notes and not too much text."""
+    if value == ():
+        return ()
+    notes = v.items("notes", value)
+    for note in notes:
+        if type(note) not in NOTE_TYPES:
+            raise invalid("A note", "one of the classes in thoughtline.notes", note)
+    if len(notes) > MAX_NOTES_TEXT // MAX_IMAGE and sum(map(size_of, notes)) > MAX_NOTES_TEXT:
+        raise too_large("The text of one thought's notes", MAX_NOTES_TEXT)
+    return notes
+
+
+def size_of(value: Any) -> int:
+    """How many characters of text a note or a brief holds."""
+    size = 0
+    for name in value.__match_args__:
+        field = getattr(value, name)
+        if isinstance(field, str):
+            size += len(field)
+        elif isinstance(field, tuple):
+            size += sum(map(len, field))
+    return size

@@ -1,54 +1,49 @@
-"""Everything derived from a session's thoughts, kept current so that no reply has to scan."""
+"""Which thoughts, branches and hypotheses stand, kept current so that no reply has to scan."""
+
+from collections.abc import Iterator
+from functools import cached_property
 
 import attrs
 
 from thoughtline.core.header import Header
-from thoughtline.core.notes import LINKED, Closure, Evidence, Outcome, Proposal, Task, Verdict
+from thoughtline.core.notes import Closure, Evidence, Outcome, Proposal, Quote, Verdict
+from thoughtline.core.standing_notes import StandingNotes
 from thoughtline.core.values import (
     MAIN,
-    REVIEW,
     Branch,
     BranchStatus,
     Hypothesis,
     HypothesisStatus,
+    Kind,
     Thought,
+    same,
 )
 
 
+@attrs.define
 class Case:
     """What is known so far about one hypothesis."""
 
-    def __init__(self, id: str, statement: str, thought: int | None) -> None:
-        self.id = id
-        self.statement = statement
-        self.thought = thought
-        self.evidence: list[int] = []
-        self.verdicts: list[int] = []
-        self.outcome: Outcome | None = None  # Of the latest verdict, while it stands.
-        self.withdrawn = False
-        self.replaced_by: str | None = None
-
-    @property
-    def status(self) -> HypothesisStatus:
-        if self.outcome is Outcome.REFUTES:
-            return HypothesisStatus.REFUTED
-        if self.withdrawn:
-            return HypothesisStatus.REVISED
-        if self.outcome is Outcome.SUPPORTS:
-            return HypothesisStatus.VERIFIED
-        if self.evidence or self.verdicts:
-            return HypothesisStatus.TESTING
-        return HypothesisStatus.PROPOSED
+    id: str
+    statement: str
+    thought: int | None
+    evidence: list[int] = attrs.Factory(list)
+    verdicts: list[tuple[int, Outcome]] = attrs.Factory(list)
+    successors: list["Case"] = attrs.Factory(list)  # Those that were proposed in its place.
+    status: HypothesisStatus = HypothesisStatus.PROPOSED
+    outcome: Outcome | None = None  # Of the latest verdict, while that stands and is decisive.
+    replaced_by: "Case | None" = None
+    withdrawn: bool = False
 
     def freeze(self) -> Hypothesis:
         return Hypothesis(
-            self.id,
-            self.statement,
-            self.thought,
-            self.status,
-            tuple(self.evidence),
-            tuple(self.verdicts),
-            self.replaced_by,
+            id=self.id,
+            statement=self.statement,
+            thought=self.thought,
+            status=self.status,
+            evidence=tuple(self.evidence),
+            verdicts=tuple([number for number, _ in self.verdicts]),
+            replaced_by=self.replaced_by.id if self.replaced_by else None,
         )
 
 
@@ -59,40 +54,61 @@ class State:
         self.header = header
         self.thoughts: list[Thought] = []
         self.last: Thought | None = None  # Reviews aside.
-        self.finished = False
         self.label = 0  # The last one given.
         self.total = 1
-        self.room = header.limits.thoughts  # The limit, plus the reviews taken outside it.
+        self.capacity = header.limits.thoughts  # The limit, plus the reviews taken outside it.
         self.stated = 0  # Live thoughts that state a confidence, and the sum of those.
         self.stated_sum = 0.0
         self.review_count = 0
         self.proposed = 0
         self._live: tuple[int, tuple[Thought, ...]] = (0, ())  # As of that many thoughts.
         self.relabelled: dict[tuple[int, str | None], int] = {}
-        self.retired: dict[int, int] = {}  # No longer live, because of which thought.
-        self.versions: dict[int, list[int]] = {}  # One list, shared by all its members.
+        self.reviews: dict[int, int] = {}  # The latest review of each thought.
         self.citers: dict[int, list[int]] = {}
+        self.versions: dict[int, list[int]] = {}  # One list, shared by all its members.
+        # Each of these three maps a thought to the one that did this to it.
+        self.revised: dict[int, int] = {}
+        self.discarded: dict[int, int] = {}
+        self.retired: dict[int, int] = {}  # Revised or discarded, whichever came first.
         self.stale: dict[int, int] = {}  # Which replaced version each one cites.
         self.branches: dict[str, Branch] = {}
-        self.open: dict[str, list[int]] = {}  # The thoughts on each open branch.
+        self.open: dict[str, None] = {}
         self.cases: dict[str, Case] = {}
-        self.unsettled: dict[str, Case] = {}  # Live, and with no verdict either way.
-        self.reviews: dict[int, int] = {}  # The latest review of each thought.
-        self.tasks: dict[str, list[tuple[int, Task]]] = {}  # Each definition, by id.
-        self.awaited: dict[str, None] = {}  # Task ids that any task has come after.
+        self.untested: dict[str, None] = {}  # Live, and with no verdict either way.
+        self.tested: dict[str, None] = {}  # With such a verdict, later than the proposal.
+        self.questions: list[Thought] = []
+        self.quoting: list[Thought] = []
+        # What the last thought did: the thoughts that it may have ended, and the hypotheses
+        # that it left untested again.
+        self.undercut: tuple[int, list[int], list[str]] | None = None
         if header.brief and header.brief.depth:
             self.total = header.brief.depth.span[1]
         if header.parent:
             for id, statement in header.parent.hypotheses.items():
                 self._propose(Case(id, statement, None))
 
-    @property
-    def live_count(self) -> int:
-        return len(self.thoughts) - len(self.retired) - self.review_count
+    # Most sessions never need these, so they are made on first use.
 
-    @property
-    def next_label(self) -> int:
-        return (self.label or len(self.thoughts)) + 1
+    @cached_property
+    def notes(self) -> StandingNotes:
+        return StandingNotes(self.header.parent, self.thoughts, self.retired, self.revised)
+
+    @cached_property
+    def discarded_with_parent(self) -> set[str]:
+        """Open branches that went with the one they grew from. A thought there reopens one."""
+        return set()
+
+    @cached_property
+    def _members(self) -> dict[str, list[int]]:
+        return {}
+
+    @cached_property
+    def _offshoots(self) -> dict[str, list[str]]:
+        return {}
+
+    @cached_property
+    def _by_statement(self) -> dict[str, Case]:
+        return {}
 
     @property
     def next_hypothesis(self) -> str:
@@ -100,26 +116,15 @@ class State:
 
     def live(self) -> tuple[Thought, ...]:
         if self._live[0] != len(self.thoughts):
-            retired = self.retired
-            found = [t for t in self.thoughts if t.number not in retired and t.kind is not REVIEW]
+            retired, review = self.retired, Kind.REVIEW
+            found = [t for t in self.thoughts if t.number not in retired and t.kind is not review]
             self._live = len(self.thoughts), tuple(found)
         return self._live[1]
 
-    def ref(self, number: int) -> int:
-        return self.thoughts[number - 1].ref
-
-    def latest_version(self, number: int) -> int:
-        return self.versions[number][-1] if number in self.versions else number
-
-    def is_replaced(self, number: int) -> bool:
-        return self.latest_version(number) != number
-
-    def task(self, id: str, without: int | None = None) -> tuple[int, Task] | None:
-        """A task's latest live definition, and the thought that gave it."""
-        for found in reversed(self.tasks.get(id, ())):
-            if found[0] != without and found[0] not in self.retired:
-                return found
-        return None
+    def standing_version(self, number: int) -> int:
+        """The latest version of a thought that was not discarded or, with none, the latest."""
+        versions = self.versions.get(number, (number,))
+        return next((n for n in reversed(versions) if n not in self.discarded), versions[-1])
 
     def is_free_review(self, review: Thought) -> bool:
         judged = review.cites[0]
@@ -128,127 +133,218 @@ class State:
     def find(self, label: int, branch: str = MAIN) -> int | None:
         """The latest thought known by `label`: on `branch`, else on main, else anywhere."""
         own = self.thoughts[label - 1] if 0 < label <= len(self.thoughts) else None
+        if own and (own.ref != label or own.kind is Kind.REVIEW):
+            own = None
         for place in (branch, MAIN, None):
             found = self.relabelled.get((label, place), 0)
-            if own and own.ref == label and own.kind is not REVIEW and place in (own.branch, None):
+            if own and place in (own.branch, None):
                 found = max(found, label)
             if found:
                 return found
         return None
 
+    def id_for(self, proposal: Proposal, text: str, revises: int | None) -> str:
+        """The id of the hypothesis that a proposal restates or, if it is new, the next id."""
+        case = self._by_statement.get(same(proposal.statement or text))
+        if case is None or proposal.replaces:
+            return self.next_hypothesis
+        # A refuted hypothesis keeps its id, so that proposing it again can't shed the verdict.
+        gone = case.withdrawn or case.thought in self.discarded
+        gone = gone or (revises is not None and revises == case.thought)
+        return self.next_hypothesis if gone and case.outcome is not Outcome.REFUTES else case.id
+
     def apply(self, thought: Thought) -> None:
         number = thought.number
-        if thought.kind is REVIEW:
-            self.room += self.is_free_review(thought)
+        if thought.kind is Kind.REVIEW:
+            self.capacity += self.is_free_review(thought)
             self.reviews[thought.cites[0]] = number
             self.review_count += 1
             self.thoughts.append(thought)
             return
         self.thoughts.append(thought)
         self.last = thought
-        self.finished = thought.final
         self.total = thought.total
         if (label := thought.label) is not None:
             self.label = label
             if label != number:
                 self.relabelled[label, thought.branch] = self.relabelled[label, None] = number
         if thought.confidence is not None:
-            self.stated += 1
-            self.stated_sum += thought.confidence
+            self._count_confidence(thought, 1)
+        if thought.kind is Kind.QUESTION:
+            self.questions.append(thought)
         if thought.branch != MAIN:
             self._extend_branch(thought)
         if thought.revises is not None:
-            self._replace(self.thoughts[thought.revises - 1], number)
-        if thought.cites:
-            for cited in thought.cites:
-                self.citers.setdefault(cited, []).append(number)
-        if thought.notes and not LINKED.isdisjoint(map(type, thought.notes)):
+            self._revise(self.standing_version(thought.revises), number)
+        for cited in thought.cites:
+            self.citers.setdefault(cited, []).append(number)
+        if thought.notes:
             self._apply_notes(thought)
+
+    def _count_confidence(self, thought: Thought, sign: int) -> None:
+        if thought.confidence is not None:
+            self.stated += sign
+            self.stated_sum += sign * thought.confidence
+
+    def _undercut(self) -> tuple[int, list[int], list[str]]:
+        if self.undercut is None or self.undercut[0] != len(self.thoughts):
+            self.undercut = len(self.thoughts), [], []
+        return self.undercut
 
     def _extend_branch(self, thought: Thought) -> None:
         name = thought.branch
         if name not in self.branches:
             self.branches[name] = Branch(name, thought.origin, thought.number)
-            self.open[name] = []
-        self.open[name].append(thought.number)
+            if thought.origin:
+                parent = self.thoughts[thought.origin - 1].branch
+                self._offshoots.setdefault(parent, []).append(name)
+        elif name not in self.open:
+            self.discarded_with_parent.discard(name)
+            branch = self.branches[name]
+            self.branches[name] = Branch(name, branch.origin, branch.opened_by)
+        self.open[name] = None
+        self._members.setdefault(name, []).append(thought.number)
 
-    def _replace(self, old: Thought, number: int) -> None:
-        chain = self.versions[number] = self.versions.setdefault(old.number, [old.number])
-        chain.append(number)
-        self._retire(old, number)
-        for citer in self.citers.pop(old.number, ()):
+    def _revise(self, old: int, by: int) -> None:
+        self.versions[by] = self.versions.setdefault(old, [old])
+        self.versions[by].append(by)
+        self.revised[old] = by
+        self._retire(old, by)
+        for citer in self.citers.get(old, ()):
             if citer not in self.retired:
-                self.stale.setdefault(citer, old.number)
-        for note in old.notes:
-            if isinstance(note, Proposal):
-                case = self.cases[str(old.hypothesis)]
-                case.withdrawn = True
-                self._settle(case)
-            elif isinstance(note, Verdict):
-                case = self.cases[note.hypothesis]
-                if case.verdicts[-1] == old.number:
-                    case.outcome = None
-                    self._settle(case)
+                self.stale.setdefault(citer, old)
 
-    def _retire(self, thought: Thought, by: int) -> None:
-        if thought.number not in self.retired:
-            self.retired[thought.number] = by
-            self.stale.pop(thought.number, None)
-            if thought.confidence is not None:
-                self.stated -= 1
-                self.stated_sum -= thought.confidence
+    def _retire(self, number: int, by: int) -> None:
+        thought = self.thoughts[number - 1]
+        if number not in self.retired:
+            self.retired[number] = by
+            self.stale.pop(number, None)
+            self._count_confidence(thought, -1)
+        self._undercut()[1].append(number)
+        self._settle_cases_of(thought)
+
+    def _reinstate(self, number: int) -> None:
+        """Its revision went with a branch, so this version stands again."""
+        del self.revised[number], self.retired[number]
+        thought = self.thoughts[number - 1]
+        self._count_confidence(thought, 1)
+        self._settle_cases_of(thought)
+        for citer in (number, *self.citers.get(number, ())):
+            self.stale.pop(citer, None)
+            for cited in () if citer in self.retired else self.thoughts[citer - 1].cites:
+                if self.revised.get(cited, 0) > citer:
+                    self.stale.setdefault(citer, cited)
 
     def _apply_notes(self, thought: Thought) -> None:
         number = thought.number
+        closures = []
         for note in thought.notes:
             if isinstance(note, Proposal):
-                id = self.next_hypothesis
-                self._propose(Case(id, note.statement or thought.text, number))
+                case = Case(self.next_hypothesis, note.statement or thought.text, number)
+                self._propose(case)
                 if note.replaces:
-                    old = self.cases[note.replaces]
-                    old.withdrawn, old.replaced_by = True, id
-                    self._settle(old)
+                    self.cases[note.replaces].successors.append(case)
+                    self._settle(self.cases[note.replaces])
             elif isinstance(note, Verdict):
-                case = self.cases[note.hypothesis]
-                case.verdicts.append(number)
-                case.outcome = note.outcome
-                self._settle(case)
+                self.cases[note.hypothesis].verdicts.append((number, note.outcome))
+                self._settle(self.cases[note.hypothesis])
             elif isinstance(note, Evidence) and note.hypothesis:
-                evidence = self.cases[note.hypothesis].evidence
-                if number not in evidence[-1:]:
-                    evidence.append(number)
+                case = self.cases[note.hypothesis]
+                if number not in case.evidence[-1:]:
+                    case.evidence.append(number)
+                    self._settle(case)
             elif isinstance(note, Closure):
-                self._close(note, thought)
-            elif isinstance(note, Task):
-                self.tasks.setdefault(note.id, []).append((number, note))
-                self.awaited.update(dict.fromkeys(note.after))
+                closures.append(note)
+            elif isinstance(note, Quote) and not (self.quoting and self.quoting[-1] is thought):
+                self.quoting.append(thought)
+        if closures:
+            self._consolidate(closures, thought)
 
     def _propose(self, case: Case) -> None:
-        self.cases[case.id] = self.unsettled[case.id] = case
+        self.cases[case.id] = self._by_statement[same(case.statement)] = case
+        self.untested[case.id] = None
         self.proposed = max(self.proposed, int(case.id.removeprefix("hyp_")))
 
-    def _settle(self, case: Case) -> None:
-        undecided = case.status in (HypothesisStatus.PROPOSED, HypothesisStatus.TESTING)
-        if undecided and case.thought not in self.retired:
-            self.unsettled[case.id] = case
-        else:
-            self.unsettled.pop(case.id, None)
+    def _settle_cases_of(self, thought: Thought) -> None:
+        for note in thought.notes:
+            if isinstance(note, Proposal):
+                for id in filter(None, (thought.hypothesis, note.replaces)):
+                    self._settle(self.cases[id])
+            elif isinstance(note, Verdict):
+                self._settle(self.cases[note.hypothesis])
 
-    def _close(self, note: Closure, by: Thought) -> None:
-        self.branches[note.branch] = attrs.evolve(
-            self.branches[note.branch],
-            status=BranchStatus.KEPT if note.kept else BranchStatus.DISCARDED,
-            closed_by=by.number,
-            reason=note.reason or by.text,
-        )
-        members = self.open.pop(note.branch)
-        if note.kept:
-            return
-        inside = set(members)
-        for number in members:
-            # Its revision of an outside thought stays, or that thought would have no live version.
-            if number not in self.retired and inside.issuperset(self.versions.get(number, ())):
-                thought = self.thoughts[number - 1]
-                self._retire(thought, by.number)
-                if thought.hypothesis:
-                    self._settle(self.cases[thought.hypothesis])
+    def _settle(self, case: Case) -> None:
+        """Work a hypothesis' status out again."""
+        before = case.outcome, case.withdrawn
+        number, outcome = case.verdicts[-1] if case.verdicts else (0, None)
+        decisive = outcome is not Outcome.INCONCLUSIVE and number not in self.revised
+        case.outcome = outcome if decisive else None
+        successors = (c for c in reversed(case.successors) if c.thought not in self.discarded)
+        case.replaced_by = next(successors, None)
+        case.withdrawn = case.replaced_by is not None or case.thought in self.revised
+        if case.outcome is Outcome.REFUTES:
+            case.status = HypothesisStatus.REFUTED
+        elif case.withdrawn:
+            case.status = HypothesisStatus.REVISED
+        elif case.outcome is Outcome.SUPPORTS:
+            case.status = HypothesisStatus.VERIFIED
+        elif case.evidence or case.verdicts:
+            case.status = HypothesisStatus.TESTING
+        else:
+            case.status = HypothesisStatus.PROPOSED
+        if case.outcome or case.withdrawn or case.thought in self.retired:
+            self.untested.pop(case.id, None)
+        elif case.id not in self.untested:
+            self.untested[case.id] = None
+            self._undercut()[2].append(case.id)
+        if case.outcome and number != case.thought and case.status is not HypothesisStatus.REVISED:
+            self.tested[case.id] = None
+        else:
+            self.tested.pop(case.id, None)
+        if (case.outcome, case.withdrawn) != before:
+            self._undercut()[1].extend(_overturned(case, before))
+
+    def _consolidate(self, closures: list[Closure], by: Thought) -> None:
+        named = {by.branch, *(closure.branch for closure in closures)}
+        pending = [(c.branch, c.kept, c.reason or by.text) for c in closures]
+        dropped: list[int] = []
+        for name, kept, reason in pending:
+            self.open.pop(name, None)
+            self.discarded_with_parent.discard(name)
+            status = BranchStatus.KEPT if kept else BranchStatus.DISCARDED
+            was_open = self.branches[name].status is BranchStatus.OPEN
+            self.branches[name] = attrs.evolve(
+                self.branches[name], status=status, closed_by=by.number, reason=reason
+            )
+            if kept:
+                continue
+            if was_open and name not in named:
+                self.discarded_with_parent.add(name)
+            dropped += self._members.pop(name, ())
+            for offshoot in self._offshoots.pop(name, ()):
+                already = self.branches[offshoot].status is BranchStatus.DISCARDED
+                if offshoot not in named and not already:
+                    pending.append((offshoot, False, f"It grew from {name!r}, which was dropped."))
+        self.discarded.update(dict.fromkeys(dropped, by.number))
+        for number in dropped:
+            self._retire(number, by.number)
+        for number in dropped:
+            if self.thoughts[number - 1].revises:
+                standing = self.standing_version(number)
+                if standing in self.revised and standing not in self.discarded:
+                    self._reinstate(standing)
+
+
+def _overturned(case: Case, before: tuple[Outcome | None, bool]) -> Iterator[int]:
+    """The thoughts that a change in a hypothesis' standing may have ended."""
+    outcome, withdrawn = before
+    newly_refuted = case.outcome is Outcome.REFUTES and outcome is not Outcome.REFUTES
+    if case.thought and (newly_refuted or (case.withdrawn and not withdrawn)):
+        yield case.thought
+    if case.outcome:
+        # Verdicts from before the last one like this were overturned then.
+        for number, earlier in reversed(case.verdicts[:-1]):
+            if earlier is case.outcome:
+                return
+            if earlier is not Outcome.INCONCLUSIVE:
+                yield number

@@ -30,6 +30,27 @@ def short_text(name: str, value: object) -> str:
     return text(name, value, MAX_NAME)
 
 
+def printable(name: str, value: object) -> str:
+    if not (found := short_text(name, value)).isprintable():
+        raise invalid(name, "printable text", value)
+    return found
+
+
+def instance(kind: type[T]) -> Callable[[str, object], T]:
+    def validate(name: str, value: object) -> T:
+        if not isinstance(value, kind):
+            raise invalid(name, f"a {kind.__name__}", value)
+        return value
+
+    return validate
+
+
+def function(name: str, value: T) -> T:
+    if isinstance(value, type) or not callable(value):
+        raise invalid(name, "a function, or an instance that can be called", value)
+    return value
+
+
 def flag(name: str, value: object) -> bool:
     if type(value) is not bool:
         raise invalid(name, "true or false", value)
@@ -59,6 +80,8 @@ def seconds(name: str, value: object) -> float:
 
 
 def member(name: str, value: Any, options: type[E]) -> E:
+    if type(value) is options:
+        return value
     if isinstance(value, str):
         try:
             return options(value)

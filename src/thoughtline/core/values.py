@@ -1,12 +1,15 @@
 """Thought, Branch and Hypothesis: the immutable values that a session hands out."""
 
+from collections.abc import Iterable
 from enum import StrEnum, auto
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import attrs
 
-from thoughtline.core.metadata import NO_METADATA, Metadata
-from thoughtline.core.notes import Closure, Note
+from thoughtline.core import validation as v
+from thoughtline.core.limits import MAX_REVIEW, MAX_TEXT
+from thoughtline.core.metadata import NO_METADATA, Metadata, freeze
+from thoughtline.core.notes import Closure, Note, Unresolved, checked_notes
 
 MAIN = "main"
 
@@ -58,31 +61,76 @@ class HypothesisStatus(StrEnum):
     REVISED = auto()
 
 
-# Looking a member up on an enum costs as much as a call, so the busiest have plain names.
-REGULAR = Kind.REGULAR
-REVIEW = Kind.REVIEW
+def _kind(value: Kind | str) -> Kind:
+    return v.member("kind", value, Kind)
+
+
+def _mode(value: Mode | str | None) -> Mode | None:
+    return None if value is None else v.member("mode", value, Mode)
+
+
+def _confidence(value: float | None) -> float | None:
+    return None if value is None else v.fraction("confidence", value)
+
+
+def checked_cites(value: Iterable[int]) -> tuple[int, ...]:
+    return () if value == () else v.each("cites", value, v.counter)
+
+
+def _text(thought: "Thought", _: object, text: str) -> None:
+    v.text("The thought", text, MAX_REVIEW if thought.kind == "review" else MAX_TEXT)
 
 
 @attrs.frozen(repr=False, weakref_slot=False)
 class Thought:
-    """One step of reasoning. `origin`, `revises` and `cites` hold thought numbers."""
+    """One step of reasoning. A session's verbs make these.
 
-    number: int
-    text: str
-    kind: Kind = REGULAR
-    branch: str = MAIN
-    origin: int | None = None
-    revises: int | None = None
-    cites: tuple[int, ...] = ()
-    hypothesis: str | None = None
-    confidence: float | None = None
-    mode: Mode | None = None
-    total: int = 1
-    final: bool = False
-    label: int | None = None
-    time: float = 0.0
-    notes: tuple[Note, ...] = ()
-    metadata: Metadata = NO_METADATA
+    Attributes:
+        number: Its place in the session, from 1.
+        text: What was thought.
+        kind: What it is for.
+        branch: The name of its branch.
+        origin: On a branch's first thought, the number of the thought that it leaves from.
+        revises: The number of the thought that it replaces.
+        cites: The numbers of the thoughts that it rests on.
+        hypothesis: The id of the hypothesis that it proposes or is about.
+        confidence: How sure the writer was, from 0 to 1.
+        mode: The style of reasoning.
+        total: How many thoughts the writer then expected in all.
+        final: Whether it finishes the session.
+        label: The number that a model gave it, which may skip or repeat.
+        time: When it was added, in seconds since 1970.
+        notes: Typed facts, from `thoughtline.notes`.
+        metadata: Your own JSON values.
+        agent: The name of the agent that wrote it.
+
+    Raises:
+        InputError: A field has the wrong type, or is out of range.
+        LimitError: A text or a list is too long.
+    """
+
+    number: int = attrs.field(validator=v.must(v.counter))
+    text: str = attrs.field(validator=_text)
+    kind: Kind = attrs.field(default=Kind.REGULAR, converter=_kind)
+    branch: str = attrs.field(default=MAIN, validator=v.must(v.short_text))
+    origin: int | None = attrs.field(default=None, validator=v.maybe(v.counter))
+    revises: int | None = attrs.field(default=None, validator=v.maybe(v.counter))
+    cites: tuple[int, ...] = attrs.field(default=(), converter=checked_cites)
+    hypothesis: str | None = attrs.field(default=None, validator=v.maybe(v.short_text))
+    confidence: float | None = attrs.field(default=None, converter=_confidence)
+    mode: Mode | None = attrs.field(default=None, converter=_mode)
+    total: int = attrs.field(default=1, validator=v.must(v.counter))
+    final: bool = attrs.field(default=False, validator=v.must(v.flag))
+    label: int | None = attrs.field(default=None, validator=v.maybe(v.counter))
+    time: float = attrs.field(default=0.0, validator=v.must(v.seconds))
+    notes: tuple[Note, ...] = attrs.field(default=(), converter=checked_notes)
+    metadata: Metadata = attrs.field(default=NO_METADATA, converter=freeze)
+    agent: str | None = attrs.field(default=None, validator=v.maybe(v.printable))
+
+    @property
+    def unresolved(self) -> bool:
+        """Whether it ends the session by saying that the task could not be settled."""
+        return self.final and bool(self.notes_of(Unresolved))
 
     @property
     def ref(self) -> int:
@@ -107,21 +155,18 @@ class Thought:
         return f"<Thought {self.number} {self.kind}{place}: {clip(self.text)!r}>"
 
 
-# A frozen `__init__` sets each field through a call, which is a quarter of a thought's whole cost.
-# This twin has the same slots, so `rules.draft` fills it directly and then makes it a Thought.
-Unsealed: Any = attrs.make_class(
-    "Unsealed",
-    list(attrs.fields_dict(Thought)),
-    slots=True,
-    weakref_slot=False,
-    eq=False,
-    repr=False,
-)
-
-
 @attrs.frozen(repr=False)
 class Branch:
-    """A line of thought that leaves thought `origin`, and the thoughts that open and close it."""
+    """A line of thought that leaves the main one.
+
+    Attributes:
+        name: Its name.
+        origin: The number of the thought that it leaves from.
+        opened_by: The number of its first thought.
+        status: Whether it is open, kept or discarded.
+        closed_by: The number of the thought that kept or discarded it.
+        reason: Why it was kept or discarded.
+    """
 
     name: str
     origin: int | None
@@ -136,9 +181,17 @@ class Branch:
 
 @attrs.frozen(repr=False)
 class Hypothesis:
-    """A claim, and the numbers of the thoughts that proposed, informed and judged it.
+    """A claim that can be tested.
 
-    `thought` is None for a hypothesis carried over from an earlier session.
+    Attributes:
+        id: Its id, such as "hyp_001".
+        statement: The claim.
+        thought: The number of the thought that proposed it, or None if it was carried over.
+        status: Where its verdicts leave it. That is the writer's word: the audit's `support`
+            says whether anything was observed.
+        evidence: The numbers of the thoughts with evidence on it.
+        verdicts: The numbers of the thoughts that tested it.
+        replaced_by: The id of the hypothesis that took its place.
     """
 
     id: str
@@ -159,4 +212,4 @@ def clip(text: str, width: int = 48) -> str:
 
 def same(text: str) -> str:
     """The form in which two wordings of one item compare equal."""
-    return " ".join(text.casefold().split()).rstrip(".?")
+    return " ".join(text.casefold().split()).rstrip(".?!")

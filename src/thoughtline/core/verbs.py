@@ -14,15 +14,20 @@ from thoughtline.core.notes import (
     Outcome,
     Proposal,
     Review,
+    Unresolved,
     Verdict,
 )
-from thoughtline.core.values import MAIN, REGULAR, REVIEW, Kind, Mode, Thought
+from thoughtline.core.rules import Draft
+from thoughtline.core.values import MAIN, Kind, Mode, Thought
 
-_UNLINKED = (REGULAR, Kind.QUESTION, Kind.EVIDENCE, Kind.VERIFICATION, Kind.CONCLUSION)
+_PLAIN_KINDS = (Kind.REGULAR, Kind.QUESTION, Kind.EVIDENCE, Kind.VERIFICATION, Kind.CONCLUSION)
 
 
 class Verbs(ABC):
-    """The writing half of `Session`. A verb returns its thought, or raises and changes nothing."""
+    """The writing half of `Session`. A verb returns its thought, or raises and changes nothing.
+
+    `think` describes the keywords and the errors that all the verbs share.
+    """
 
     __slots__ = ()
 
@@ -30,7 +35,7 @@ class Verbs(ABC):
         self,
         text: str,
         *,
-        kind: Kind | str = REGULAR,
+        kind: Kind | str = Kind.REGULAR,
         branch: str = MAIN,
         final: bool = False,
         label: int | None = None,
@@ -42,16 +47,47 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Add a step. `total` moves the estimate; `number`, if given, must be the next one."""
-        if kind is not REGULAR:
-            kind = v.member("kind", kind, Kind)
-            if kind not in _UNLINKED:
-                expected = f"one of {', '.join(_UNLINKED)} (the others have their own verbs)"
-                raise invalid("kind", expected, kind.value)
-        return self._add(
-            text, kind, branch, final, confidence, cites, mode, total, number, notes, metadata,
-            label,
-        )  # fmt: skip
+        """Add a step.
+
+        Args:
+            text: What was thought.
+            kind: One of regular, question, evidence, verification and conclusion.
+            branch: The open branch to put it on.
+            final: Whether it finishes the session.
+            label: The number that its writer knows it by, if that differs from ours.
+            confidence: How sure the writer is, from 0 to 1.
+            cites: The numbers of the thoughts that it rests on.
+            mode: The style of reasoning, such as "deductive".
+            total: A new estimate of how many thoughts there will be.
+            number: If given, it must be the next number.
+            notes: Typed facts, from `thoughtline.notes`.
+            metadata: Your own JSON values.
+
+        Raises:
+            InputError: An argument has the wrong type, or is out of range.
+            RuleError: It names a thought, branch or hypothesis that it can't.
+            LimitError: The session is full, or a text is too long.
+            StoreError: The session is stored, and the write failed.
+        """
+        kind = v.member("kind", kind, Kind)
+        if kind not in _PLAIN_KINDS:
+            expected = f"one of {', '.join(_PLAIN_KINDS)} (the others have their own verbs)"
+            raise invalid("kind", expected, kind.value)
+        draft = Draft(
+            text=text,
+            kind=kind,
+            label=label,
+            branch=branch,
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def propose(
         self,
@@ -69,12 +105,28 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Propose a hypothesis. Its id is the thought's `hypothesis`."""
+        """Propose a hypothesis. Its id is the thought's `hypothesis`.
+
+        Args:
+            statement: The claim, if it is not the thought's text. Restating a hypothesis that
+                stands names that one, and proposes nothing.
+            replaces: The id of a hypothesis that this one takes the place of.
+        """
         notes = (Proposal(statement, replaces), *v.items("notes", notes))
-        return self._add(
-            text, Kind.HYPOTHESIS, branch, final, confidence, cites, mode, total, number, notes,
-            metadata,
-        )  # fmt: skip
+        draft = Draft(
+            text=text,
+            kind=Kind.HYPOTHESIS,
+            branch=branch,
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def add_evidence(
         self,
@@ -94,20 +146,37 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Record an observation, and the ids of the hypotheses that it speaks for or against."""
+        """Record an observation.
+
+        Args:
+            source: Where it comes from.
+            supports: The id of a hypothesis that it speaks for.
+            contradicts: The id of a hypothesis that it speaks against.
+            reliability: How far the source can be trusted, from 0 to 1.
+        """
         if supports is not None and supports == contradicts:
             raise invalid("contradicts", "another hypothesis than `supports`", contradicts)
         sides = ((supports, True), (contradicts, False))
         found = [Evidence(source, id, side, reliability) for id, side in sides if id is not None]
         notes = (*(found or [Evidence(source, reliability=reliability)]), *v.items("notes", notes))
-        return self._add(
-            text, Kind.EVIDENCE, branch, final, confidence, cites, mode, total, number, notes,
-            metadata,
-        )  # fmt: skip
+        draft = Draft(
+            text=text,
+            kind=Kind.EVIDENCE,
+            branch=branch,
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def verify(
         self,
-        hypothesis: str,
+        hypothesis: str | None,
         text: str,
         *,
         verdict: Outcome | str,
@@ -121,15 +190,30 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Record a test of a hypothesis: it `supports` or `refutes` it, or is `inconclusive`."""
+        """Record a test of a hypothesis.
+
+        Args:
+            hypothesis: Its id, as in `thought.hypothesis`. None is refused.
+            verdict: One of supports, refutes and inconclusive.
+        """
         notes = (
-            Verdict(hypothesis, v.member("verdict", verdict, Outcome)),
+            Verdict(v.short_text("hypothesis", hypothesis), v.member("verdict", verdict, Outcome)),
             *v.items("notes", notes),
         )
-        return self._add(
-            text, Kind.VERIFICATION, branch, final, confidence, cites, mode, total, number, notes,
-            metadata,
-        )  # fmt: skip
+        draft = Draft(
+            text=text,
+            kind=Kind.VERIFICATION,
+            branch=branch,
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def revise(
         self,
@@ -146,16 +230,30 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Replace the latest version of thought `target`, with its links and notes.
+        """Replace a thought, with its links and notes.
 
-        The revision goes on the target's branch. Revising the standing conclusion is final too.
+        Args:
+            target: The number of any version of the thought. The one that stands is replaced.
+            branch: By default, the target's branch if that is open, and otherwise main.
+            final: By default, true only if the target is the session's conclusion.
         """
         if target is None:
             raise invalid("target", "a thought's number", target)
-        return self._add(
-            text, Kind.REVISION, branch, final, confidence, cites, mode, total, number, notes,
-            metadata, None, None, target,
-        )  # fmt: skip
+        draft = Draft(
+            text=text,
+            kind=Kind.REVISION,
+            revises=target,
+            branch=branch,
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def branch(
         self,
@@ -172,11 +270,28 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Open a branch from thought `origin`, by default the latest."""
-        return self._add(
-            text, Kind.BRANCH, name, final, confidence, cites, mode, total, number, notes, metadata,
-            None, origin,
-        )  # fmt: skip
+        """Open a branch, with its first thought.
+
+        Args:
+            name: A name that no branch has had.
+            origin: The number of the thought that it leaves from. By default, the latest.
+        """
+        draft = Draft(
+            text=text,
+            kind=Kind.BRANCH,
+            opens_branch=True,
+            origin=origin,
+            branch=v.short_text("branch", name),
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def consolidate(
         self,
@@ -194,7 +309,13 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Close branches for good. `discard` maps each dropped branch to the reason."""
+        """Close branches for good.
+
+        Args:
+            keep: The names of the branches that are chosen.
+            discard: The reason for dropping each other branch, by its name. The branches that
+                grew from it go with it.
+        """
         if discard is not None and not isinstance(discard, Mapping):
             raise invalid("discard", "a mapping of branch names to reasons", discard)
         closures = [Closure(name, True) for name in v.items("keep", keep)]
@@ -203,15 +324,26 @@ class Verbs(ABC):
         if not closures:
             raise invalid("keep or discard", "at least one open branch", keep)
         notes = (*closures, *v.items("notes", notes))
-        return self._add(
-            text, Kind.CONSOLIDATION, branch, final, confidence, cites, mode, total, number, notes,
-            metadata,
-        )  # fmt: skip
+        draft = Draft(
+            text=text,
+            kind=Kind.CONSOLIDATION,
+            branch=branch,
+            final=final,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def conclude(
         self,
         text: str,
         *,
+        unresolved: bool = False,
         branch: str = MAIN,
         confidence: float | None = None,
         cites: Iterable[int] = (),
@@ -221,11 +353,28 @@ class Verbs(ABC):
         notes: Iterable[Note] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Give the answer, and finish the session."""
-        return self._add(
-            text, Kind.CONCLUSION, branch, True, confidence, cites, mode, total, number, notes,
-            metadata,
-        )  # fmt: skip
+        """Give the answer, and finish the session.
+
+        Args:
+            unresolved: The task could not be settled. Say in `text` what was ruled out, and
+                list what is still unknown as `Gap` notes.
+        """
+        if v.flag("unresolved", unresolved):
+            notes = (*v.items("notes", notes), Unresolved())
+        draft = Draft(
+            text=text,
+            kind=Kind.CONCLUSION,
+            branch=branch,
+            final=True,
+            confidence=confidence,
+            cites=cites,
+            mode=mode,
+            total=total,
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     def add_review(
         self,
@@ -238,12 +387,25 @@ class Verbs(ABC):
         number: int | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Thought:
-        """Record an independent review of the session up to thought `judged`."""
+        """Record an independent review.
+
+        Args:
+            judged: The number of the last thought that the reviewer saw.
+            verdict: One of agrees, disagrees and needs_more.
+            reviewer: Who reviewed.
+            omitted: What the reviewer was not shown.
+        """
         notes = (Review(verdict, reviewer, omitted),)
-        return self._add(
-            text, REVIEW, MAIN, False, None, (judged,), None, None, number, notes, metadata
-        )  # fmt: skip
+        draft = Draft(
+            text=text,
+            kind=Kind.REVIEW,
+            cites=(judged,),
+            number=number,
+            notes=notes,
+            metadata=metadata,
+        )
+        return self.add(draft)
 
     @abstractmethod
-    def _add(self, *wish: Any) -> Thought:
-        """Record a thought. The arguments are those of `Session._compose`."""
+    def add(self, draft: Draft) -> Thought:
+        """Add the thought that a draft asks for."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
@@ -85,18 +85,25 @@ class Results:
     Args:
         observed: The results so far, oldest first, or None if the program has none to give.
         own_tools: The names of further reasoning tools, whose replies are not evidence.
+        redact: Applied to every text that a Quote keeps. Matching is done before that, and
+            cutting after it, so that no part of a secret is left at a cut.
 
     Raises:
         InputError: `observed` is not iterable, or `own_tools` is not a list of names.
     """
 
     def __init__(
-        self, observed: Iterable[Observation] | None, own_tools: Iterable[str] = ()
+        self,
+        observed: Iterable[Observation] | None,
+        own_tools: Iterable[str] = (),
+        redact: Callable[[str], str] | None = None,
     ) -> None:
         if isinstance(observed, str | bytes | Mapping) or not isinstance(observed, Iterable | None):
             raise invalid("observed", "a list of Observations", observed)
         self._observed = observed
         self._own_tools = v.each("own_tools", own_tools, v.short_text)
+        self._redact = redact
+        self._redacted: dict[int, str] = {}
         self._failure: Exception | None = None
         self._searchable: dict[int, Searchable] = {}
         self._by_call: dict[Call, list[int]] = {}
@@ -106,7 +113,7 @@ class Results:
         """The same as the function `look_up`, in these results."""
         v.text("text", text)
         if self._observed is None:
-            return Quote(text)
+            return Quote(self._safe(text))
         query = Query(text)
         outdated, typed = None, False
         for index, lines in self._matches(query):
@@ -114,15 +121,17 @@ class Results:
             if _was_typed(query, seen):
                 typed = True
                 continue
-            latest = self._runs(_call(seen), since=index)[0]
+            latest = self._runs(self._call(index), since=index)[0]
             if latest == index:
-                return _found(text, seen, lines)
+                return self._found(self._safe(text), index, lines)
             # Matches come newest first, so the latest run has been tried already.
-            outdated = outdated or _outdated(_found(text, seen, lines), self._results[latest])
+            if outdated is None:
+                found = self._found(self._safe(text), index, lines)
+                outdated = _outdated(found, self._results[latest])
         if outdated:
             return outdated
         nearest = None if typed else self._nearest(query)
-        return Quote(text, QuoteStatus.MISSING, nearest=nearest, typed=typed)
+        return Quote(self._safe(text), QuoteStatus.MISSING, nearest=nearest, typed=typed)
 
     def look_again(self, quote: Quote) -> Quote:
         """`quote` as it stands now, if its call has been made again since it was looked up.
@@ -144,13 +153,13 @@ class Results:
         if latest is None:
             return quote
         rerun = self._results[latest]
-        lines = self._find(Query(quote.text), latest)
+        lines = self._find_kept(quote.text, latest)
         if lines is None:
             return _outdated(quote, rerun)
         had_succeeded = not quote.failed or (
             quote.status is QuoteStatus.FOUND and quote.rerun_failed
         )
-        found = _found(quote.text, rerun, lines)
+        found = self._found(quote.text, latest, lines)
         return attrs.evolve(found, rerun_failed=rerun.failed and had_succeeded)
 
     @cached_property
@@ -191,15 +200,51 @@ class Results:
     def _nearest(self, query: Query) -> str | None:
         for index, line in similar_lines(query, self._outputs):
             if not _was_typed(Query(line), self._results[index]):
+                if self._redact:
+                    safe = similar_lines(query, [self._safe_output(index)])
+                    return _storable(safe[0][1]) if safe else None
                 return _storable(line)
         return None
+
+    def _safe(self, text: str) -> str:
+        return self._redact(text) if self._redact else text
+
+    def _safe_output(self, index: int) -> str:
+        if index not in self._redacted:
+            self._redacted[index] = self._safe(self._outputs[index])
+        return self._redacted[index]
+
+    def _find_kept(self, text: str, index: int) -> str | None:
+        """The lines of a result that have a quote, where both are as they may be stored."""
+        if self._redact:
+            return Searchable(self._safe_output(index)).find(Query(text))
+        return self._find(Query(text), index)
+
+    def _call(self, index: int) -> Call:
+        seen = self._results[index]
+        arguments = _as_text(_essential(seen.arguments), sort_keys=True)
+        return _name(seen.tool), _short_form(self._safe(arguments))
+
+    def _found(self, text: str, index: int, lines: str | None) -> Quote:
+        seen, (tool, arguments) = self._results[index], self._call(index)
+        if self._redact:
+            lines = self._find_kept(text, index)
+        return Quote(
+            text,
+            QuoteStatus.FOUND,
+            tool=tool,
+            call_id=_name(seen.id),
+            context=lines and _storable(lines),
+            failed=seen.failed,
+            arguments=arguments,
+        )
 
     def _runs(self, call: Call, since: int = 0) -> list[int]:
         """The indexes of a call's results, newest first: at least those from `since` on."""
         while self._grouped < len(self._results) - since:
             self._grouped += 1
             index = len(self._results) - self._grouped
-            self._by_call.setdefault(_call(self._results[index]), []).append(index)
+            self._by_call.setdefault(self._call(index), []).append(index)
         return self._by_call.get(call, [])
 
     def _rerun_of(self, quote: Quote) -> int | None:
@@ -221,25 +266,9 @@ class Results:
         """The runs of a quote's call, where a program has redacted the arguments in the note."""
         for index, seen in enumerate(self._results if quote.call_id else ()):
             is_named = (_name(seen.tool), _name(seen.id)) == (quote.tool, quote.call_id)
-            if is_named and self._find(Query(quote.text), index):
-                return self._runs(_call(seen))
+            if is_named and self._find_kept(quote.text, index):
+                return self._runs(self._call(index))
         return []
-
-
-def _call(seen: Observation) -> Call:
-    return _name(seen.tool), _short_form(seen.arguments)
-
-
-def _found(text: str, seen: Observation, lines: str) -> Quote:
-    return Quote(
-        text,
-        QuoteStatus.FOUND,
-        tool=_name(seen.tool),
-        call_id=_name(seen.id),
-        context=_storable(lines),
-        failed=seen.failed,
-        arguments=_short_form(seen.arguments),
-    )
 
 
 def _outdated(quote: Quote, rerun: Observation) -> Quote:
@@ -299,8 +328,7 @@ def _for_json(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else repr(value)
 
 
-def _short_form(arguments: Any) -> str | None:
-    text = _as_text(_essential(arguments), sort_keys=True)
+def _short_form(text: str) -> str | None:
     if len(text) > MAX_ARGUMENTS:
         # The checksum tells long calls that begin alike apart, once only this form is left.
         ending = f"… #{crc32(text.encode(errors='surrogatepass')):08x}"

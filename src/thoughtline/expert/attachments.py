@@ -11,9 +11,9 @@ import zlib
 from base64 import b64decode
 from pathlib import Path
 
+from thoughtline.core.notes import File, Image
 from thoughtline.core.session import Session
 from thoughtline.core.values import clip
-from thoughtline.expert import gathering
 from thoughtline.expert.request import Picture
 from thoughtline.expert.secret_files import has_secret_name, holds_private_key
 
@@ -41,12 +41,16 @@ class Skipped(Exception):
     """A file or an image can't go to the expert. The message says why."""
 
 
+def relevant_files(session: Session) -> list[str]:
+    return [file.path for _, file in session.standing(File) if file.relevant]
+
+
 def files_of(session: Session, root: Path | None, omitted: list[str]) -> list[tuple[str, str]]:
     """The title and text of each relevant file. Those that can't go are added to `omitted`."""
     files: list[tuple[str, str]] = []
     if root is None:
         return files
-    for path in gathering.relevant_files(session):
+    for path in relevant_files(session):
         name = f"file {clip(path, _NAME_WIDTH)!r}"
         try:
             if len(files) == MAX_FILES:
@@ -60,7 +64,7 @@ def files_of(session: Session, root: Path | None, omitted: list[str]) -> list[tu
 def pictures_of(session: Session, root: Path | None, omitted: list[str]) -> tuple[Picture, ...]:
     """The session's images. Those that can't go are added to `omitted`."""
     pictures: list[Picture] = []
-    for source in gathering.image_sources(session):
+    for source in (image.source for _, image in session.standing(Image)):
         try:
             if len(pictures) == MAX_IMAGES:
                 raise Skipped(f"over the limit of {MAX_IMAGES} images")

@@ -11,8 +11,9 @@ import attrs
 from thoughtline.core import validation as v
 from thoughtline.core.errors import RuleError, invalid
 from thoughtline.core.limits import MAX_NAME
+from thoughtline.core.listeners import Listener, tell
 from thoughtline.core.notes import Opinion
-from thoughtline.core.session import Listener, Session, tell
+from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.expert.request import (
     DEFAULT_BUDGET,
@@ -112,6 +113,7 @@ class Consultation:
     thinking_mode: ThinkingMode | str | None
     only_of: int | None = None
     on_review: Listener | None = None
+    redact: Callable[[str], str] | None = None
 
     def run(self, load: Callable[[], Session]) -> Thought:
         """Review the session that `load` gives. It raises what `review` raises."""
@@ -157,6 +159,9 @@ class Consultation:
         reviewer = name[:MAX_NAME].strip() if isinstance(name, str) else None
         verdict = verdict_in(answer)
         omitted = request.omitted + (answer.omitted if isinstance(answer, Answer) else ())
+        text = str(answer)
+        if self.redact:
+            text, omitted = self.redact(text), tuple(map(self.redact, omitted))
         while True:  # The number makes the write fail if another came since the look for a review.
             number = session.refresh().count + 1
             if self.only_of and (earlier := session.review_of(judged)):
@@ -164,7 +169,7 @@ class Consultation:
             try:
                 recorded = session.add_review(
                     judged,
-                    str(answer),
+                    text,
                     verdict=verdict,
                     reviewer=reviewer or None,
                     omitted=omitted,

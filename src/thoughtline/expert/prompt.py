@@ -9,10 +9,10 @@ import attrs
 from thoughtline.core.notes import NOTE_TYPES, Background, Focus, Image, Note
 from thoughtline.core.session import Session
 from thoughtline.core.values import MAIN, Kind, Thought, clip
-from thoughtline.expert import gathering
 from thoughtline.expert.attachments import files_of, image_name, pictures_of
 from thoughtline.expert.levels import level_of
 from thoughtline.expert.request import ReviewRequest, Terms
+from thoughtline.planning.wording import texts_of
 
 MAX_OMISSIONS = 200  # Named one by one; the rest are counted.
 
@@ -127,7 +127,7 @@ def _problem(session: Session) -> Iterator[str]:
     for name, value in _fields(session.brief) if session.brief else ():
         yield f"{name}: {value}"
     for name, kind in (("background", Background), ("focus", Focus)):
-        yield from (f"{name}: {text}" for text in gathering.texts(gathering.ever(session, kind)))
+        yield from (f"{name}: {text}" for text in texts_of(session, kind))
     yield from (f"still unknown: {gap}" for gap in session.gaps())
 
 

@@ -1,16 +1,15 @@
 """Confidence in a session, a branch or a hypothesis, and the ranking of rivals."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import pairwise
 
 import attrs
 
 from thoughtline.confidence import Aggregator, mean, recent
-from thoughtline.core import rules
 from thoughtline.core.notes import Evidence, Outcome, Verdict
+from thoughtline.core.rules import unknown_branch, unknown_hypothesis
 from thoughtline.core.session import Session
-from thoughtline.core.state import Case
 from thoughtline.core.values import MAIN, Hypothesis, HypothesisStatus, Thought
 
 _BANDS = (
@@ -34,7 +33,17 @@ class Drop:
 
 @attrs.frozen
 class ConfidenceReport:
-    """A session's score, and what is behind it. `stated` of its `live` thoughts gave a figure."""
+    """A session's score, and what is behind it.
+
+    Attributes:
+        score: The aggregate, or None if no live thought states a confidence.
+        band: The score in words.
+        stated: How many live thoughts state a confidence.
+        live: How many thoughts are live.
+        trend: "rising", "falling" or "steady".
+        weakest: The least confident thought.
+        largest_drop: The largest fall from one stated figure to the next.
+    """
 
     score: float | None
     band: str | None
@@ -72,49 +81,60 @@ def _trend(scores: list[float]) -> str | None:
 
 
 def branch_score(session: Session, name: str, aggregator: Aggregator = recent) -> float | None:
-    """The score of a branch's own live thoughts, or None if none states a confidence."""
-    if name != MAIN and name not in session._state.branches:
-        rules.require_open(session._state, name)
+    """The score of a branch's own live thoughts, or None if none states a confidence.
+
+    Raises:
+        RuleError: There is no such branch.
+    """
+    if name != MAIN and not (isinstance(name, str) and session.branch_named(name)):
+        raise unknown_branch(name, session.progress().open_branches)
     scores = [t.confidence for t in session.live() if t.branch == name and t.confidence is not None]
     return aggregator(scores) if scores else None
 
 
 def hypothesis_score(session: Session, id: str, aggregator: Aggregator = recent) -> float | None:
-    """The score of a hypothesis. A thought against it, at confidence c, counts as 1 - c."""
-    with session._lock:
-        case = rules.known_hypothesis(session._state, id)
-        scores = list(_scores(session, case))
-    return aggregator(scores) if scores else None
+    """The score of a hypothesis. A thought against it, at confidence c, counts as 1 - c.
+
+    Raises:
+        RuleError: There is no such hypothesis.
+    """
+    if not (isinstance(id, str) and (hypothesis := session.hypothesis(id))):
+        raise unknown_hypothesis(id, session.hypothesis_ids)
+    return hypothesis_scores(session, [hypothesis], aggregator).get(id)
 
 
-def _scores(session: Session, case: Case) -> Iterator[float]:
-    state = session._state
-    for number in sorted({*case.evidence, *case.verdicts, *filter(None, [case.thought])}):
-        thought = state.thoughts[number - 1]
-        if thought.confidence is None or state.is_replaced(number):
-            continue
-        side: bool | None = True if number == case.thought else None
-        for note in thought.notes:
-            if isinstance(note, Verdict) and note.hypothesis == case.id:
-                side = {Outcome.SUPPORTS: True, Outcome.REFUTES: False}.get(note.outcome)
-                break
-            if (
-                isinstance(note, Evidence)
-                and note.hypothesis == case.id
-                and note.supports is not None
-            ):
-                side = note.supports
-        if side is not None:
-            yield thought.confidence if side else 1 - thought.confidence
+def hypothesis_scores(
+    session: Session, hypotheses: Iterable[Hypothesis], aggregator: Aggregator = recent
+) -> dict[str, float]:
+    """The scores by id, of those that have one. Each thought is read once."""
+    sides: dict[int, dict[str | None, bool | None]] = {}
+    found = {}
+    for hypothesis in hypotheses:
+        scores = []
+        numbers = {*hypothesis.evidence, *hypothesis.verdicts, *filter(None, [hypothesis.thought])}
+        for thought in map(session.thought, sorted(numbers)):
+            if thought.confidence is None or session.revised_by(thought.number):
+                continue
+            if thought.number not in sides:
+                sides[thought.number] = _sides(thought)
+            proposes = True if thought.number == hypothesis.thought else None
+            if (side := sides[thought.number].get(hypothesis.id, proposes)) is not None:
+                scores.append(thought.confidence if side else 1 - thought.confidence)
+        if scores:
+            found[hypothesis.id] = aggregator(scores)
+    return found
 
 
-def standing_evidence(session: Session) -> Iterator[tuple[Thought, Evidence]]:
-    """Evidence that was not revised. Discarding its branch does not undo an observation."""
-    state = session._state
-    for thought in state.thoughts:
-        for note in thought.notes:
-            if isinstance(note, Evidence) and not state.is_replaced(thought.number):
-                yield thought, note
+def _sides(thought: Thought) -> dict[str | None, bool | None]:
+    """Whether a thought is for or against each hypothesis. A verdict outweighs its evidence."""
+    sides: dict[str | None, bool | None] = {
+        note.hypothesis: note.supports
+        for note in thought.notes_of(Evidence)
+        if note.supports is not None
+    }
+    for note in reversed(thought.notes_of(Verdict)):
+        sides[note.hypothesis] = {Outcome.SUPPORTS: True, Outcome.REFUTES: False}.get(note.outcome)
+    return sides
 
 
 def rank_hypotheses(session: Session) -> list[Hypothesis]:
@@ -122,7 +142,13 @@ def rank_hypotheses(session: Session) -> list[Hypothesis]:
 
     Ties go to the verified one, then the better supported, then the higher score.
     """
+    hypotheses = list(session.hypotheses.values())
+    if len(hypotheses) < 2:
+        return hypotheses
     weight: defaultdict[tuple[str | None, bool | None], float] = defaultdict(float)
+    for _, evidence in session.standing(Evidence):
+        weight[evidence.hypothesis, evidence.supports] += evidence.reliability
+    scores = hypothesis_scores(session, hypotheses)
 
     def rank(hypothesis: Hypothesis) -> tuple[float, ...]:
         return (
@@ -131,12 +157,7 @@ def rank_hypotheses(session: Session) -> list[Hypothesis]:
             round(weight[hypothesis.id, False], _PLACES),
             hypothesis.status is not HypothesisStatus.VERIFIED,
             -round(weight[hypothesis.id, True], _PLACES),
-            -(hypothesis_score(session, hypothesis.id) or 0),
+            -scores.get(hypothesis.id, 0),
         )
 
-    with session._lock:
-        if len(session._state.cases) < 2:
-            return list(session.hypotheses.values())
-        for _, evidence in standing_evidence(session):
-            weight[evidence.hypothesis, evidence.supports] += evidence.reliability
-        return sorted(session.hypotheses.values(), key=rank)
+    return sorted(hypotheses, key=rank)

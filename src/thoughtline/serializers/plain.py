@@ -17,18 +17,49 @@ from thoughtline.core.metadata import Metadata, freeze
 from thoughtline.core.notes import NOTE_TYPES, Note
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
+from thoughtline.planning import Audit, Handoff
 
 FORMAT = "thoughtline"
-VERSION = 1
+VERSION = 2
 
 T = TypeVar("T")
+_Notes = tuple[Note, ...]
 _KEYS = {"format", "version", "session", "thoughts", "count"}
 _NOTE_CLASSES = {name: kind for kind, name in NOTE_TYPES.items()}
+_DERIVED: dict[type, tuple[str, ...]] = {Audit: ("passed",), Handoff: ("support",)}
 _RESTORE = "Restore it from a good copy."
 
 
-def to_data(session: Session) -> dict[str, Any]:
-    """The session as dicts, lists, text, numbers and booleans."""
+def to_data(value: Session | Thought | Audit | Handoff) -> dict[str, Any]:
+    """A session, a thought, an audit or a handoff as dicts, lists, text, numbers and booleans.
+
+    A thought is as it is in its session's data, without the fields that are at their defaults.
+
+    Raises:
+        InputError: It is none of those.
+    """
+    if isinstance(value, Session):
+        return _session_data(value)
+    if not isinstance(value, Thought | Audit | Handoff):
+        raise invalid("The value", "a Session, a Thought, an Audit or a Handoff", value)
+    data: dict[str, Any] = _plain(value)
+    return data
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Thought):
+        return unstructure(value)
+    if attrs.has(type(value)):
+        names = [*attrs.fields_dict(type(value)), *_DERIVED.get(type(value), ())]
+        return {name: _plain(getattr(value, name)) for name in names}
+    if isinstance(value, Metadata):
+        return value.to_dict()
+    if isinstance(value, tuple):
+        return [*map(_plain, value)]
+    return str(value) if isinstance(value, StrEnum) else value
+
+
+def _session_data(session: Session) -> dict[str, Any]:
     thoughts = list(map(_converter().get_unstructure_hook(Thought), session.thoughts))
     return {
         "format": FORMAT,
@@ -40,7 +71,11 @@ def to_data(session: Session) -> dict[str, Any]:
 
 
 def from_data(data: Any) -> Session:
-    """The session that `to_data` described. Every rule is checked again."""
+    """The session that `to_data` described, in any released version. Every rule is checked again.
+
+    Raises:
+        FormatError: The data is cut short, breaks a rule, or comes from a newer release.
+    """
     check_version(data)
     if data.keys() != _KEYS:
         odd = preview(sorted(map(str, data.keys() ^ _KEYS)))
@@ -79,7 +114,7 @@ def check_version(data: object) -> None:
     if version > VERSION:
         raise FormatError(
             "newer_version",
-            f"This session has format version {preview(version)}; this release reads {VERSION}.",
+            f"This session has format version {preview(version)}; this release has {VERSION}.",
             "Upgrade thoughtline.",
         )
 
@@ -142,7 +177,11 @@ def _converter() -> cattrs.Converter:
 
 
 def _class_reader(converter: cattrs.Converter, kind: type) -> Callable[[Any, Any], Any]:
-    read: Any = make_dict_structure_fn(kind, converter, _cattrs_prefer_attrib_converters=True)
+    # A field's own converter reads its plain form, except that notes must become objects first.
+    notes: Any = {"notes": cattrs.override(struct_hook=converter.get_structure_hook(_Notes))}
+    read: Any = make_dict_structure_fn(
+        kind, converter, _cattrs_prefer_attrib_converters=True, **notes
+    )
     name = kind.__name__.lower()
     known = {field.name for field in attrs.fields(kind)}
 

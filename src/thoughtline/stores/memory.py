@@ -1,284 +1,312 @@
 """Sessions kept in this process."""
 
+import builtins
 import heapq
 import time
-from collections.abc import Callable, Iterable
-from datetime import timedelta
+from bisect import bisect_left, insort
 from itertools import count, islice
-from threading import RLock
-from typing import Any
+from operator import attrgetter
+from threading import Lock
+from typing import ClassVar
+
+import attrs
+from typing_extensions import override
 
 from thoughtline.core import validation as v
-from thoughtline.core.errors import StoreError
-from thoughtline.core.header import random_id
-from thoughtline.core.journal import Detached
+from thoughtline.core.errors import StoreError, invalid
+from thoughtline.core.header import Header, random_id
+from thoughtline.core.listeners import logger
 from thoughtline.core.session import Clock, Ids, Session
-from thoughtline.core.values import Thought, clip
-from thoughtline.stores.protocol import (
-    TITLE_WIDTH,
-    WINDOW,
-    Content,
-    Store,
+from thoughtline.stores.records import (
+    Change,
+    Entry,
+    Link,
+    Listing,
+    Record,
+    Scope,
     Summary,
-    T,
-    Turn,
-    check_listing,
-    cutoff,
-    handle_of,
-    new_token,
-    session_exists,
-    unknown_session,
+    header_bytes,
+    thought_bytes,
 )
+from thoughtline.stores.store import Store
+
+_NEARLY_FULL = 0.8
+_LEAST_SHARE = 10  # Sessions, so that a small store is still of use to one conversation.
+
+_age = attrgetter("header.created", "position")
+
+
+@attrs.define(eq=False, weakref_slot=False)
+class _Kept:
+    """All that the store holds for one session."""
+
+    header: Header
+    position: int
+    updated: float
+    finished: bool = False
+    size: int = 0
+    token: str | None = None
+    entries: list[Entry] = attrs.Factory(list)
+    keys: list[bytes] = attrs.Factory(list)
+    scopes: list[Scope] = attrs.Factory(list)
+    opened: Session | None = None  # The one object that programs are given for it.
+
+
+@attrs.define(weakref_slot=False)
+class _Shelf:
+    """The sessions of a conversation, or of the whole store, oldest first."""
+
+    sessions: list[_Kept] = attrs.Factory(list)
+    size: int = 0
+    scopes: dict[Scope, dict[str, Link]] = attrs.Factory(dict)  # Each with its latest last.
+
+    def take_out(self, kept: _Kept) -> None:
+        del self.sessions[bisect_left(self.sessions, _age(kept), key=_age)]
 
 
 class MemoryStore(Store):
-    """Drops nothing by itself: at `max_sessions` it refuses new ones."""
+    """Keeps sessions in this process. It drops nothing by itself: when full, it refuses more.
+
+    It logs a warning when it is four fifths full. A session that it hands out is always up to
+    date, with no need for `refresh`.
+
+    Args:
+        max_sessions: The most sessions that it holds.
+        max_bytes: About the most memory that they may take.
+        share: The fraction of each limit that one conversation may use. It may always have 10
+            sessions.
+        clock: Gives the time, in seconds since 1970.
+        ids: Gives new sessions' ids.
+
+    Raises:
+        InputError: A limit is out of range.
+    """
+
+    blocks: ClassVar[bool] = False
 
     def __init__(
-        self, *, max_sessions: int = 100_000, clock: Clock = time.time, ids: Ids = random_id
-    ) -> None:
-        self.clock, self.ids = clock, ids
-        self._max_sessions = v.counter("max_sessions", max_sessions)
-        # The sessions share it, so that a tool's turn excludes direct writes to any of them.
-        self._lock = RLock()
-        self._entries: dict[str, _Entry] = {}
-        self._tokens: dict[str, _Entry] = {}
-        self._conversations: dict[str, dict[str | None, _Lane]] = {}
-        self._ticks = count(1)
-
-    def add(self, session: Session) -> Session:
-        """Import a copy of a session, whole, and return the stored one."""
-        header = session.header
-        stored = Session.restore(header, session.thoughts, clock=self.clock)
-        with self._lock:
-            if header.conversation is None:
-                self._enter(stored)
-            else:
-                self._lane(header.conversation, header.tool).attach(stored)
-        return stored
-
-    def open(self, id: str) -> Session:
-        """The stored session itself, so it is always up to date."""
-        return self._entry(id).session
-
-    def list(
         self,
         *,
-        conversation: str | None = None,
-        tool: str | None = None,
-        prefix: str = "",
-        limit: int = 50,
-        after: Summary | None = None,
-    ) -> list[Summary]:
-        """A page of sessions, newest first."""
-        check_listing(conversation, tool, prefix, limit, after)
-        with self._lock:
-            entries: Iterable[_Entry] = self._entries.values()
-            if conversation is not None:
-                lanes = self._conversations.get(conversation, {}).values()
-                entries = (entry for lane in lanes for entry in lane.entries.values())
-            matches = (
-                entry
-                for entry in entries
-                if tool in (None, entry.session.header.tool)
-                and entry.session.id.startswith(prefix)
-                and (after is None or entry.age() < (after.created, after.position))
-            )
-            return [entry.summary() for entry in heapq.nlargest(limit, matches, key=_Entry.age)]
-
-    def delete(self, id: str) -> None:
-        """Remove a session for good."""
-        with self._lock:
-            entry = self._entry(id)
-            del self._entries[id]
-            self._tokens.pop(entry.token, None)
-            for lane in entry.lanes:
-                lane.forget(entry)
-            gone = unknown_session(id)
-            entry.session._journal = Detached(gone.code, gone.problem, gone.remedy)
-
-    def prune(self, older_than: timedelta) -> int:
-        """Delete the sessions last written to longer ago than this, and say how many."""
-        before = cutoff(self.clock, older_than)
-        with self._lock:
-            old = [id for id, entry in self._entries.items() if entry.updated() < before]
-            for id in old:
-                self.delete(id)
-        return len(old)
-
-    def transact(
-        self, conversation: str, tool: str | None, work: Callable[[Turn, Any], T], job: Any, /
-    ) -> T:
-        """Run `work(turn, job)` as one atomic step."""
-        with self._lock:
-            lanes = self._conversations.get(conversation)
-            if tool is None and lanes:
-                return work(_AllTools(self, conversation, None), job)
-            return work((lanes and lanes.get(tool)) or _Lane(self, conversation, tool), job)
-
-    async def in_order(self, conversation: str, work: Callable[[], T]) -> T:
-        """Run `work` at once: nothing here waits for I/O."""
-        return work()
-
-    def _lane(self, conversation: str, tool: str | None) -> "_Lane":
-        lane = self._conversations.get(conversation, {}).get(tool)
-        return lane or _Lane(self, conversation, tool)
-
-    def _entry(self, id: str) -> "_Entry":
-        if not isinstance(id, str) or (entry := self._entries.get(id)) is None:
-            raise unknown_session(id)
-        return entry
-
-    def _enter(self, session: Session) -> "_Entry":
-        id = session._state.header.id
-        if id in self._entries:
-            raise session_exists(id)
-        if len(self._entries) >= self._max_sessions:
-            raise StoreError(
-                "store_full",
-                f"The memory store is full ({self._max_sessions:,} sessions).",
-                "Prune it, raise max_sessions, or use a SqliteStore.",
-            )
-        session._lock, session._keep = self._lock, self.add
-        entry = self._entries[id] = _Entry(session, next(self._ticks))
-        return entry
-
-
-class _Entry:
-    """A session, and what tools need to know about it."""
-
-    __slots__ = ("call_keys", "content", "lanes", "number", "position", "session", "token")
-
-    def __init__(self, session: Session, position: int) -> None:
-        self.session = session
-        self.position = position
-        self.token = ""
-        self.content: Content | None = None  # Of its last call, which made thought `number`.
-        self.number = 0
-        self.lanes: tuple[_Lane, ...] = ()
-        self.call_keys: list[tuple[str, str]] = []
-
-    def age(self) -> tuple[float, int]:
-        return self.session.header.created, self.position
-
-    def updated(self) -> float:
-        session = self.session
-        return session.thought(session.count).time if session.count else session.header.created
-
-    def summary(self) -> Summary:
-        session, header = self.session, self.session.header
-        return Summary(
-            header.id,
-            clip(session.title, TITLE_WIDTH),
-            header.created,
-            self.updated(),
-            session.count,
-            session.finished,
-            header.conversation,
-            header.tool,
-            self.position,
-        )
-
-
-class _Lane:
-    """One tool's sessions in one conversation. The store knows it only while it has some."""
-
-    def __init__(self, store: MemoryStore, conversation: str, tool: str | None) -> None:
-        self.store, self.conversation, self.tool = store, conversation, tool
-        self.entries: dict[str, _Entry] = {}  # In the order last written to.
-        self.top: _Entry | None = None
-        self.written = 0
-        self.ever_prepared = False
-        self.calls: dict[tuple[str, str], list[tuple[Content, _Entry, int]]] = {}
-
-    def latest(self) -> Session | None:
-        return self.top.session if self.top else None
-
-    def unfinished(self) -> list[Session]:
-        recent = islice(reversed(self.entries.values()), WINDOW)
-        return [entry.session for entry in recent if not entry.session._state.finished]
-
-    def prepared(self) -> Session | None:
-        if not self.ever_prepared:
-            return None
-        return next((session for session in self.unfinished() if not session.count), None)
-
-    def find(self, handle: str) -> Session | None:
-        found = (e.session for id, e in reversed(self.entries.items()) if handle_of(id) == handle)
-        return next(found, None)
-
-    def resume(self, token: str) -> Session | None:
-        entry = self.store._tokens.get(token)
-        return entry.session if entry else None
-
-    def token(self, session: Session) -> str:
-        entry = self.store._entries[session.id]
-        if not entry.token:
-            entry.token = new_token()
-            self.store._tokens[entry.token] = entry
-        return entry.token
-
-    def answered(self, call_id: str, text: str, content: Content) -> tuple[Session, int] | None:
-        for earlier, entry, number in self.calls.get((call_id, text), ()):
-            if earlier == content:
-                return entry.session, number
-        return None
-
-    def last_call(self, session: Session, content: Content) -> int | None:
-        entry = self.store._entries[session._state.header.id]
-        return entry.number if entry.content == content else None
-
-    def attach(self, session: Session) -> None:
-        self._raise_to_top(session)
-        self.ever_prepared |= not session.count
-        self.written = next(self.store._ticks)
-
-    def record(
-        self, session: Session, thought: Thought, content: Content, call_id: str | None
+        max_sessions: int = 100_000,
+        max_bytes: int = 2_000_000_000,
+        share: float = 0.1,
+        clock: Clock = time.time,
+        ids: Ids = random_id,
     ) -> None:
-        entry = self.top
-        if entry is None or entry.session is not session:
-            entry = self._raise_to_top(session)
-        self.written = next(self.store._ticks)
-        entry.content, entry.number = content, thought.number
-        if call_id is not None:
-            key = (call_id, thought.text)
-            self.calls.setdefault(key, []).append((content, entry, thought.number))
-            entry.call_keys.append(key)
+        if type(max_bytes) is not int or max_bytes < 1:
+            raise invalid("max_bytes", "a whole number from 1", max_bytes)
+        if not v.fraction("share", share):
+            raise invalid("share", "above 0", share)
+        self.clock, self.ids = clock, ids
+        self._max_sessions, self._max_bytes = v.counter("max_sessions", max_sessions), max_bytes
+        self._sessions_each = max(int(max_sessions * share), _LEAST_SHARE)
+        self._bytes_each = int(max_bytes * share)
+        self._lock = Lock()
+        self._kept: dict[str, _Kept] = {}
+        self._keys: dict[bytes, tuple[str, int]] = {}
+        self._all = _Shelf()
+        self._conversations: dict[str, _Shelf] = {}
+        self._ticks = count(1)
+        self._has_warned = False
 
-    def forget(self, entry: _Entry) -> None:
-        del self.entries[entry.session.id]
-        self.top = next(reversed(self.entries.values()), None)
-        for key in entry.call_keys:
-            if others := [call for call in self.calls.pop(key, ()) if call[1] is not entry]:
-                self.calls[key] = others
-        if not self.entries:
-            lanes = self.store._conversations[self.conversation]
-            del lanes[self.tool]
-            if not lanes:
-                del self.store._conversations[self.conversation]
+    @override
+    def read(self, id: str, after: int) -> Record | None:
+        with self._lock:
+            kept = self._kept.get(id)
+            return Record(kept.header, kept.entries[after:], kept.token) if kept else None
 
-    def _raise_to_top(self, session: Session) -> _Entry:
-        store, id = self.store, session._state.header.id
-        entry = store._entries.get(id)
-        if entry is None or entry.session is not session:
-            entry = store._enter(session)
-        if not self.entries:
-            store._conversations.setdefault(self.conversation, {})[self.tool] = self
-        if self.entries.pop(id, None) is None:
-            entry.lanes += (self,)
-        self.top = self.entries[id] = entry
-        return entry
+    @override
+    def write(self, change: Change) -> bool:
+        size = header_bytes(change.header) if change.after is None else 0
+        for entry in change.entries:
+            size += thought_bytes(entry.thought)
+        with self._lock:
+            kept = self._kept.get(change.header.id)
+            if (len(kept.entries) if kept else None) != change.after:
+                return False
+            if change.scopes and change.is_outdated(self._recent(change.scopes[0], 1)):
+                return False
+            if kept and kept.token and change.token:
+                return False
+            self._require_space(change.header, size, is_new=kept is None)
+            kept = self._apply(kept or self._new(change.header), change, size)
+            should_warn = self._has_just_become_nearly_full()
+        if should_warn:
+            logger().warning(
+                "The memory store is nearly full: %d of %d sessions, about %d of %d bytes. "
+                "Prune it, raise its limits, or use a SqliteStore.",
+                *(len(self._kept), self._max_sessions, self._all.size, self._max_bytes),
+            )
+        if kept.opened:
+            kept.opened.refresh()
+        return True
+
+    @override
+    def recent(self, scope: Scope, limit: int) -> builtins.list[Link]:
+        with self._lock:
+            return self._recent(scope, limit)
+
+    @override
+    def locate(self, key: bytes) -> tuple[str, int] | None:
+        return self._keys.get(key)
+
+    @override
+    def page(self, listing: Listing) -> builtins.list[Summary]:
+        with self._lock:
+            shelf: _Shelf | None = self._all
+            if listing.conversation is not None:
+                shelf = self._conversations.get(listing.conversation)
+            sessions, after = shelf.sessions if shelf else [], listing.after
+            end = len(sessions)
+            if after:
+                end = bisect_left(sessions, (after.created, after.position), key=_age)
+            older = (sessions[index] for index in reversed(range(end)))
+            found = (kept for kept in older if listing.admits(kept.header, kept.position))
+            return [_summary(kept) for kept in islice(found, listing.limit)]
+
+    @override
+    def remove(self, id: str, count: int | None = None) -> bool:
+        with self._lock:
+            kept = self._kept.get(id)
+            if kept is None or count not in (None, len(kept.entries)):
+                return False
+            del self._kept[id]
+            self._all.take_out(kept)
+            self._charge(kept.header, -kept.size)
+            for key in kept.keys:
+                if key in self._keys and self._keys[key][0] == id:
+                    del self._keys[key]
+            for scope in kept.scopes:
+                scopes = self._conversations[scope.conversation].scopes
+                del scopes[scope][id]
+                if not scopes[scope]:
+                    del scopes[scope]
+            for conversation in {scope.conversation for scope in kept.scopes}:
+                self._conversations[conversation].take_out(kept)
+                if not self._conversations[conversation].sessions:
+                    del self._conversations[conversation]
+            return True
+
+    @override
+    def open(self, id: str) -> Session:
+        kept = self._kept.get(id) if isinstance(id, str) else None
+        return kept.opened if kept and kept.opened else super().open(id)
+
+    @override
+    def _session(self, record: Record) -> Session:
+        session = super()._session(record)
+        with self._lock:
+            if (kept := self._kept.get(session.id)) is None:
+                return session
+            session = kept.opened = kept.opened or session
+            is_behind = session.count < len(kept.entries)
+        return session.refresh() if is_behind else session
+
+    def _recent(self, scope: Scope, limit: int) -> builtins.list[Link]:
+        shelf = self._conversations.get(scope.conversation)
+        if shelf is None:
+            return []
+        if scope.tool is not None and scope.agent is not None:
+            links = shelf.scopes.get(scope)
+            return [*islice(reversed(links.values()), limit)] if links else []
+        matching = (
+            reversed(links.values())
+            for (_, tool, agent), links in shelf.scopes.items()
+            if scope.tool in (None, tool) and scope.agent in (None, agent)
+        )
+        return [*islice(heapq.merge(*matching, key=attrgetter("last_turn"), reverse=True), limit)]
+
+    def _new(self, header: Header) -> _Kept:
+        kept = self._kept[header.id] = _Kept(header, next(self._ticks), header.created)
+        _shelve(self._all, kept)
+        return kept
+
+    def _apply(self, kept: _Kept, change: Change, size: int) -> _Kept:
+        id = kept.header.id
+        if change.entries:
+            kept.entries += change.entries
+            kept.updated, kept.finished = change.entries[-1].thought.time, change.finished
+        kept.token = kept.token or change.token
+        for key, number in change.keys.items():
+            if self._keys.get(key, ("", 0))[0] != id:
+                kept.keys.append(key)
+            self._keys[key] = id, number
+        for scope in change.scopes:
+            if scope not in kept.scopes:
+                self._join(kept, scope)
+        turn = next(self._ticks)
+        for scope in kept.scopes:
+            links = self._conversations[scope.conversation].scopes[scope]
+            is_raised = scope in change.scopes
+            old = links.pop(id, None) if is_raised else links[id]
+            links[id] = Link(
+                id=id,
+                count=len(kept.entries),
+                finished=kept.finished,
+                updated=kept.updated,
+                first_turn=old.first_turn if old else turn,
+                last_turn=old.last_turn if old and not is_raised else turn,
+            )
+        kept.size += size
+        self._charge(kept.header, size)
+        return kept
+
+    def _join(self, kept: _Kept, scope: Scope) -> None:
+        shelf = self._conversations.get(scope.conversation)
+        if shelf is None:
+            shelf = self._conversations[scope.conversation] = _Shelf()
+        if all(other.conversation != scope.conversation for other in kept.scopes):
+            _shelve(shelf, kept)
+        shelf.scopes.setdefault(scope, {})
+        kept.scopes.append(scope)
+
+    def _charge(self, header: Header, size: int) -> None:
+        """A session's bytes count against the conversation that it began in."""
+        self._all.size += size
+        if header.conversation is not None:
+            self._conversations[header.conversation].size += size
+
+    def _require_space(self, header: Header, size: int, is_new: bool) -> None:
+        if is_new and len(self._kept) >= self._max_sessions:
+            raise _full("The memory store is full", self._max_sessions, "sessions")
+        if self._all.size + size > self._max_bytes:
+            raise _full("The memory store is full", self._max_bytes, "bytes")
+        if header.conversation is None:
+            return
+        shelf = self._conversations.get(header.conversation)
+        used_up = "A conversation has used up its share of the memory store"
+        if is_new and shelf and len(shelf.sessions) >= self._sessions_each:
+            raise _full(used_up, self._sessions_each, "sessions")
+        if (shelf.size if shelf else 0) + size > self._bytes_each:
+            raise _full(used_up, self._bytes_each, "bytes")
+
+    def _has_just_become_nearly_full(self) -> bool:
+        had_warned = self._has_warned
+        self._has_warned = (
+            len(self._kept) >= self._max_sessions * _NEARLY_FULL
+            or self._all.size >= self._max_bytes * _NEARLY_FULL
+        )
+        return self._has_warned and not had_warned
 
 
-class _AllTools(_Lane):
-    """A conversation's sessions, whichever tool made them."""
+def _shelve(shelf: _Shelf, kept: _Kept) -> None:
+    if shelf.sessions and _age(kept) < _age(shelf.sessions[-1]):
+        insort(shelf.sessions, kept, key=_age)
+    else:
+        shelf.sessions.append(kept)
 
-    def latest(self) -> Session | None:
-        return max(self._lanes(), key=lambda lane: lane.written).latest()
 
-    def find(self, handle: str) -> Session | None:
-        return next(filter(None, (lane.find(handle) for lane in self._lanes())), None)
+def _summary(kept: _Kept) -> Summary:
+    return Summary.of(
+        kept.header,
+        kept.entries[0].thought if kept.entries else None,
+        updated=kept.updated,
+        count=len(kept.entries),
+        finished=kept.finished,
+        position=kept.position,
+    )
 
-    def _lanes(self) -> Iterable[_Lane]:
-        return self.store._conversations[self.conversation].values()
+
+def _full(problem: str, limit: int, unit: str) -> StoreError:
+    remedy = f"Prune it, raise max_{unit}, or use a SqliteStore."
+    return StoreError("store_full", f"{problem} ({limit:,} {unit}).", remedy)

@@ -12,8 +12,9 @@ from thoughtline.core.header import random_id
 from thoughtline.core.session import Clock, Ids
 from thoughtline.core.validation import counter
 from thoughtline.extras import needs_extra
-from thoughtline.stores.sql import Retry, SqlStore, disk_full, locked
-from thoughtline.stores.tables import Query
+from thoughtline.stores.schema import Query
+from thoughtline.stores.sql import Retry, SqlStore, disk_full
+from thoughtline.stores.store import locked
 
 _FROZEN_MS = 60_000
 
@@ -78,8 +79,7 @@ class PostgresStore(SqlStore):
 
     def close(self) -> None:
         """Close the connections. Sessions from this store can still be read."""
-        self._closed = True
-        self._cache.clear()
+        super().close()
         if self._pid == os.getpid():
             self._pool.close()
 
@@ -94,8 +94,8 @@ class PostgresStore(SqlStore):
             kwargs=self._options,
             min_size=1,
             max_size=self._connections,
-            timeout=self._timeout,
-            reconnect_timeout=self._timeout,
+            timeout=self.timeout,
+            reconnect_timeout=self.timeout,
             open=True,
         )
 
@@ -111,7 +111,7 @@ class PostgresStore(SqlStore):
             cursor = connection.execute(statement.replace("?", "%s"), values)
             return [] if cursor.rownumber is None else cursor.fetchall()
 
-        wait = math.ceil(self._timeout * 1000)
+        wait = math.ceil(self.timeout * 1000)
         begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}"
         if lock:
             # A worker that freezes must not hold its lock for good.
@@ -124,14 +124,12 @@ class PostgresStore(SqlStore):
             committing = lock is not None
             connection.commit()
         except errors.Error as error:
-            if connection.broken:
-                self._cache.clear()  # A standby that took over may lack the latest thoughts.
-                if committing:
-                    raise StoreError(
-                        "outcome_unknown",
-                        "The connection dropped during the commit, so the write may have landed.",
-                        "Refresh the session to see.",
-                    ) from error
+            if connection.broken and committing:
+                raise StoreError(
+                    "outcome_unknown",
+                    "The connection dropped during the commit, so the write may have landed.",
+                    "Refresh the session to see.",
+                ) from error
             # A unique or foreign key fails when another writer got to the session first.
             if connection.broken or isinstance(
                 error, errors.IntegrityError | errors.DeadlockDetected
@@ -152,7 +150,7 @@ class PostgresStore(SqlStore):
         errors = self._psycopg.errors
         cause = str(error).partition("\n")[0].rstrip(".")
         if isinstance(error, errors.LockNotAvailable):
-            return locked(self._timeout)
+            return locked(self.timeout)
         if isinstance(error, errors.DiskFull):
             return disk_full()
         if isinstance(error, errors.OperationalError):

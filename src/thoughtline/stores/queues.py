@@ -6,27 +6,38 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, TypeVar
+
+from thoughtline.core.listeners import begin_telling, finish_telling
 
 T = TypeVar("T")
 
 
 class Queues:
-    """One thread drains each queue, so even a cancelled caller can't let later work overtake."""
+    """One thread drains each queue, so even a cancelled caller can't let later work overtake.
+
+    They are not a pool's threads, or a few slow conversations would hold up all the others.
+    """
 
     def __init__(self) -> None:
         self._lock = Lock()
         self._waiting: dict[str, deque[tuple[Callable[[], Any], Future[Any]]]] = {}
 
-    async def run(self, key: str, work: Callable[[], T]) -> T:
+    def is_busy(self, key: str) -> bool:
+        return key in self._waiting
+
+    def submit(self, key: str, work: Callable[[], T]) -> Future[T]:
         outcome: Future[T] = Future()
         with self._lock:
             if key not in self._waiting:
-                asyncio.get_running_loop().run_in_executor(None, self._drain, key)
+                Thread(target=self._drain, args=(key,), name="thoughtline-queue").start()
                 self._waiting[key] = deque()
             self._waiting[key].append((partial(copy_context().run, work), outcome))
-        return await asyncio.wrap_future(outcome)
+        return outcome
+
+    async def run(self, key: str, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self.submit(key, work))
 
     def _drain(self, key: str) -> None:
         while True:
@@ -40,3 +51,32 @@ class Queues:
                     outcome.set_result(work())
                 except BaseException as error:  # noqa: BLE001 - raised again in the caller
                     outcome.set_exception(error)
+
+
+class Announcements:
+    """Tells listeners of one async call: plain ones in a thread, and async ones on the loop."""
+
+    def __init__(self, queues: Queues, conversation: str) -> None:
+        self._queues, self._conversation = queues, conversation
+        self._loop = asyncio.get_running_loop()
+        self._pending: list[Future[Future[None] | None]] = []
+
+    def announce(self, listener: Callable[[T], object] | None, news: T) -> None:
+        """Put the news in the conversation's queue, without waiting. Any thread may call this."""
+        if listener is not None:
+            work = partial(self._tell, listener, news)
+            self._pending.append(self._queues.submit(self._conversation, work))
+
+    async def all_heard(self) -> None:
+        # Shielded, since a caller that leaves must not take a listener's news with it.
+        for called in self._pending:
+            if rest := await asyncio.shield(asyncio.wrap_future(called)):
+                await asyncio.shield(asyncio.wrap_future(rest))
+
+    def _tell(self, listener: Callable[[T], object], news: T) -> Future[None] | None:
+        rest = begin_telling(listener, news)
+        if rest is not None and not self._loop.is_closed():
+            return asyncio.run_coroutine_threadsafe(finish_telling(rest), self._loop)
+        if rest is not None:
+            asyncio.run(finish_telling(rest))
+        return None

@@ -1,35 +1,39 @@
 """Everything that the SQLite and PostgreSQL stores share."""
 
+import builtins
 import os
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import timedelta
-from threading import RLock
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
-from thoughtline.core.errors import StoreError, invalid
-from thoughtline.core.journal import Compose
-from thoughtline.core.session import Clock, Ids, Session
+from typing_extensions import override
+
+from thoughtline.core.errors import FormatError, StoreError, invalid
+from thoughtline.core.header import Header
+from thoughtline.core.listeners import logger
+from thoughtline.core.session import Clock, Ids
 from thoughtline.core.values import Thought
-from thoughtline.stores import tables
-from thoughtline.stores.protocol import (
-    Store,
-    Summary,
-    T,
-    Turn,
-    check_listing,
-    cutoff,
-    unknown_session,
-)
-from thoughtline.stores.sql_turn import Cache, SqlTurn
-from thoughtline.stores.tables import Query, digest, last_thought
+from thoughtline.escaping import to_json
+from thoughtline.serializers.formats import parse_json
+from thoughtline.serializers.plain import structure, unstructure
+from thoughtline.stores import schema
+from thoughtline.stores.records import Change, Entry, Link, Listing, Record, Scope, Summary
+from thoughtline.stores.schema import Query
+from thoughtline.stores.store import Store
+from thoughtline.stores.turn import conversation_key, digest
+from thoughtline.stores.working_copies import damaged_session
 
-_UPDATED = f"coalesce({last_thought('written_at', 's.position')}, s.created)"
+T = TypeVar("T")
+
 _WHOLE_STORE = digest("store")
-_STRIPES = 64
-_STRIPE_WAIT = 0.1
+_COUNT = "(SELECT max(number) FROM thoughtline_thoughts WHERE session = s.position)"
+_LAST_THOUGHT = (
+    f"LEFT JOIN thoughtline_thoughts t ON t.session = s.position AND t.number = {_COUNT}"
+)
+_UPDATED = "coalesce(t.written_at, s.created)"
 
 
 class Retry(Exception):
@@ -51,8 +55,7 @@ class SqlStore(Store):
             or not 0 < timeout < 1e6
         ):
             raise invalid("timeout", "a positive number of seconds", timeout)
-        self.clock, self.ids = clock, ids
-        self._timeout = timeout
+        self.clock, self.ids, self.timeout = clock, ids, timeout
         self._closed = False
         self._enter_process()
 
@@ -69,16 +72,13 @@ class SqlStore(Store):
     def _enter_process(self) -> None:
         """Set up what must not be shared with the parent after a fork."""
         self._pid = os.getpid()
-        self._cache = Cache()
-        self._stripes = [RLock() for _ in range(_STRIPES)]
-        vars(self).pop("_queues", None)
 
     def _run(self, lock: bytes | None, work: Callable[[Query], T]) -> T:
         if self._closed:
             raise StoreError("store_closed", "The store is closed.", "Open it again.")
         if self._pid != os.getpid():
             self._enter_process()
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + self.timeout
         while True:
             try:
                 with self._transaction(lock) as query:
@@ -87,177 +87,222 @@ class SqlStore(Store):
                 if time.monotonic() > deadline:
                     raise retry.error from retry.__cause__
 
+    def _select(self, statement: str, *values: object) -> builtins.list[Any]:
+        return self._run(None, lambda query: query(statement, values))
+
     def _prepare(self, create: bool, where: str) -> None:
         def make(query: Query) -> None:
             if not self._has_schema(query):
-                for statement in tables.SCHEMA.format_map(self._dialect).split(";"):
-                    query(statement, ())
-                query("INSERT INTO thoughtline_schema VALUES (?)", (tables.SCHEMA_VERSION,))
+                schema.create(query, self._dialect)
 
         if not self._run(None, self._has_schema):
             if not create:
                 raise no_store(where)
             self._run(_WHOLE_STORE, make)
-        self._run(None, tables.check_schema)
+        if self._run(None, schema.version_of) < schema.VERSION:
+            self._run(_WHOLE_STORE, lambda query: schema.migrate(query, self._dialect))
 
-    def add(self, session: Session) -> Session:
-        """Import a copy of a session, whole, and return the stored one."""
-        header, thoughts = session.header, session.thoughts
-        conversation = None if header.conversation is None else digest(header.conversation)
+    @override
+    def close(self) -> None:
+        self._closed = True
+        super().close()
 
-        def insert(query: Query) -> int:
-            position = tables.insert_session(query, header)
-            for thought in thoughts:
-                tables.insert_thought(query, position, thought)
-            if conversation:
-                tables.link(query, conversation, position, header)
-            return position
-
-        journal = _Journal(self, self._run(conversation or digest(header.id), insert), header.id)
-        return Session.restore(header, thoughts, clock=self.clock, journal=journal, keep=self.add)
-
-    def open(self, id: str) -> Session:
-        """The stored session as it is now. It catches up on each write, and on `refresh`."""
-
-        def find(query: Query) -> Session:
-            position = tables.position_of(query, id)
-            if position is None or (header := tables.read_header(query, position)) is None:
-                raise unknown_session(id)
-            journal = _Journal(self, position, id)
-            return Session.restore(header, clock=self.clock, journal=journal, keep=self.add)
-
-        return self._run(None, find).refresh()
-
-    def list(
-        self,
-        *,
-        conversation: str | None = None,
-        tool: str | None = None,
-        prefix: str = "",
-        limit: int = 50,
-        after: Summary | None = None,
-    ) -> list[Summary]:
-        """A page of sessions, newest first."""
-        check_listing(conversation, tool, prefix, limit, after)
-        if not f"{prefix}{tool}".isprintable():
-            return []
-        filters: dict[str, tuple[object, ...]] = {"1 = 1": ()}
-        if conversation is not None:
-            linked = "position IN (SELECT session FROM thoughtline_links WHERE conversation = ?)"
-            filters[linked] = (digest(conversation),)
-        if tool is not None:
-            filters["tool = ?"] = (tool,)
-        if prefix:
-            filters["substr(id, 1, ?) = ?"] = (len(prefix), prefix)
-        if after is not None:
-            filters["(created, position) < (?, ?)"] = (after.created, after.position)
-        order = "ORDER BY created DESC, position DESC"
-        select = (
-            f"SELECT header, position, {_UPDATED}, {last_thought('number', 's.position')},"
-            f" {last_thought('finished', 's.position')},"
-            " (SELECT data FROM thoughtline_thoughts WHERE session = s.position AND number = 1)"
-            f" FROM (SELECT * FROM thoughtline_sessions WHERE {' AND '.join(filters)}"
-            f" {order} LIMIT ?) s {order}"
+    @override
+    def read(self, id: str, after: int) -> Record | None:
+        rows = self._select(
+            "SELECT 0, header, token, NULL, NULL FROM thoughtline_sessions WHERE id = ? UNION ALL"
+            " SELECT t.number, t.data, NULL, t.content, t.call FROM thoughtline_sessions s"
+            " JOIN thoughtline_thoughts t ON t.session = s.position"
+            " WHERE s.id = ? AND t.number > ? ORDER BY 1",
+            *(id, id, after),
         )
-        values = [*(value for values in filters.values() for value in values), limit]
-        return [_summary(*row) for row in self._run(None, lambda query: query(select, values))]
+        if not rows:
+            return None
+        entries = [
+            Entry(_parse(id, data, Thought, f"Thought {number}"), content, call_id)
+            for number, data, _, content, call_id in rows[1:]
+        ]
+        return Record(_parse(id, rows[0][1], Header, "Its header"), entries, rows[0][2])
 
-    def delete(self, id: str) -> None:
-        """Remove a session for good."""
+    @override
+    def write(self, change: Change) -> bool:
+        header = change.header
+        rows = [(entry, to_json(unstructure(entry.thought))) for entry in change.entries]
 
-        def remove(query: Query) -> None:
-            if (position := tables.position_of(query, id)) is None:
-                raise unknown_session(id)
-            query("DELETE FROM thoughtline_sessions WHERE position = ?", (position,))
+        def make(query: Query) -> bool:
+            select = f"SELECT position, token, {_COUNT} FROM thoughtline_sessions s WHERE id = ?"
+            position, token, count = next(iter(query(select, (header.id,))), (None, None, None))
+            if (None if position is None else count or 0) != change.after or (
+                token and change.token
+            ):
+                return False
+            if change.top is not None and change.is_outdated(_recent(query, change.scopes[0], 1)):
+                return False
+            if position is None:
+                query(
+                    "INSERT INTO thoughtline_sessions (id, created, tool, header)"
+                    " VALUES (?, ?, ?, ?)",
+                    (header.id, header.created, header.tool, to_json(unstructure(header))),
+                )
+                position = query(select, (header.id,))[0][0]
+            if change.token:
+                update = "UPDATE thoughtline_sessions SET token = ? WHERE position = ?"
+                query(update, (change.token, position))
+            for entry, data in rows:
+                thought = entry.thought
+                facts = thought.number, thought.time, change.finished, entry.content, entry.call_id
+                query(
+                    "INSERT INTO thoughtline_thoughts VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    (position, *facts, data),
+                )
+            schema.point_keys(query, [(key, position, n) for key, n in change.keys.items()])
+            for scope in change.scopes:
+                _make_latest(query, scope, position)
+            return True
 
-        self._run(_WHOLE_STORE, remove)
+        lock = conversation_key(change.scopes[0].conversation) if change.scopes else None
+        return self._run(lock or digest(header.id), make)
 
+    @override
+    def recent(self, scope: Scope, limit: int) -> builtins.list[Link]:
+        return self._run(None, lambda query: _recent(query, scope, limit))
+
+    @override
+    def locate(self, key: bytes) -> tuple[str, int] | None:
+        rows = self._select(
+            "SELECT s.id, k.number FROM thoughtline_keys k"
+            " JOIN thoughtline_sessions s ON s.position = k.session WHERE k.digest = ?",
+            key,
+        )
+        return (rows[0][0], rows[0][1]) if rows else None
+
+    @override
+    def page(self, listing: Listing) -> builtins.list[Summary]:
+        if not f"{listing.prefix}{listing.tool}".isprintable():
+            return []
+        found: builtins.list[Summary] = []
+        after = (listing.after.created, listing.after.position) if listing.after else None
+        while wanted := listing.limit - len(found):
+            rows = self._summary_rows(listing, after, wanted)
+            for id, created, position, header, first, updated, count, finished in rows:
+                after = created, position
+                try:
+                    summary = Summary.of(
+                        _parse(id, header, Header, "Its header"),
+                        None if first is None else _parse(id, first, Thought, "Thought 1"),
+                        updated=updated,
+                        count=count or 0,
+                        finished=bool(finished),
+                        position=position,
+                    )
+                except FormatError as error:
+                    logger().error("%s", error)
+                else:
+                    found.append(summary)
+            if len(rows) < wanted:
+                break
+        return found
+
+    def _summary_rows(
+        self, listing: Listing, after: tuple[float, int] | None, limit: int
+    ) -> builtins.list[Any]:
+        filters: dict[str, tuple[object, ...]] = {"1 = 1": ()}
+        if listing.conversation is not None:
+            linked = "position IN (SELECT session FROM thoughtline_scopes WHERE conversation = ?)"
+            filters[linked] = (conversation_key(listing.conversation),)
+        if listing.tool is not None:
+            filters["tool = ?"] = (listing.tool,)
+        if listing.prefix:
+            filters["substr(id, 1, ?) = ?"] = (len(listing.prefix), listing.prefix)
+        if after:
+            filters["(created, position) < (?, ?)"] = after
+        order = "ORDER BY created DESC, position DESC"
+        return self._select(
+            "SELECT s.id, s.created, s.position, s.header,"
+            " (SELECT data FROM thoughtline_thoughts WHERE session = s.position AND number = 1),"
+            f" {_UPDATED}, t.number, t.finished"
+            f" FROM (SELECT * FROM thoughtline_sessions WHERE {' AND '.join(filters)}"
+            f" {order} LIMIT ?) s {_LAST_THOUGHT} {order}",
+            *(value for values in filters.values() for value in values),
+            limit,
+        )
+
+    @override
+    def remove(self, id: str, count: int | None = None) -> bool:
+        def delete(query: Query) -> bool:
+            # Lock, then look: a session that was being written to has another count by now.
+            select = "SELECT position FROM thoughtline_sessions WHERE id = ?"
+            rows = query(select + self._dialect["for_update"], (id,))
+            if rows and count is not None:
+                select = f"SELECT coalesce({_COUNT}, 0) FROM thoughtline_sessions s WHERE id = ?"
+                rows = rows if query(select, (id,))[0][0] == count else []
+            for row in rows:
+                query("DELETE FROM thoughtline_sessions WHERE position = ?", row)
+            return bool(rows)
+
+        return self._run(digest(id), delete)
+
+    @override
     def prune(self, older_than: timedelta) -> int:
-        """Delete the sessions last written to longer ago than this, and say how many."""
-        before = (cutoff(self.clock, older_than),)
-        old = f"SELECT position FROM thoughtline_sessions s WHERE {_UPDATED} < ?"
+        # In one transaction, and without reading any text, so that damaged sessions go too.
+        before = (self._cutoff(older_than),)
+        old = f"SELECT s.position FROM thoughtline_sessions s {_LAST_THOUGHT} WHERE {_UPDATED} < ?"
+        locking = f"SELECT position FROM thoughtline_sessions WHERE position IN ({old})"
 
-        def remove(query: Query) -> int:
+        def delete(query: Query) -> int:
             # Lock, then look again: a session that was being written to is no longer old.
-            locked = set(query(old + self._dialect["for_update"], before))
+            locked = set(query(locking + self._dialect["for_update"], before))
             doomed = locked.intersection(query(old, before))
             for row in doomed:
                 query("DELETE FROM thoughtline_sessions WHERE position = ?", row)
             return len(doomed)
 
-        return self._run(_WHOLE_STORE, remove)
-
-    def transact(
-        self, conversation: str, tool: str | None, work: Callable[[Turn, Any], T], job: Any, /
-    ) -> T:
-        """Run `work(turn, job)` as one atomic step, perhaps more than once."""
-        key = digest(conversation)
-        turn: SqlTurn | None = None
-
-        def attempt(query: Query) -> T:
-            nonlocal turn
-            turn = SqlTurn(query, self._cache, key, tool)
-            return work(turn, job)
-
-        if self._pid != os.getpid():
-            self._enter_process()
-        # Held until the sessions are back in the cache, so that the next thread finds them. That
-        # only saves a reload, so it is not worth waiting long for.
-        stripe, committed = self._stripes[key[0] % _STRIPES], False
-        held = stripe.acquire(timeout=_STRIPE_WAIT)
-        try:
-            result = self._run(None if tool is None else key, attempt)
-            committed = True
-            return result
-        finally:
-            if turn:
-                turn.release(committed)
-            if held:
-                stripe.release()
+        count = self._run(_WHOLE_STORE, delete)
+        if count:
+            self._copies.clear()
+        return count
 
 
-class _Journal:
-    def __init__(self, store: SqlStore, position: int, id: str) -> None:
-        self._store, self._position, self._id = store, position, id
-        self._lock = digest(position)
-
-    def read(self, after: int) -> Iterable[Thought]:
-        return self._store._run(None, lambda query: self._read(query, after))
-
-    def append(self, after: int, compose: Compose) -> Thought:
-        def write(query: Query) -> Thought:
-            thought = compose(self._read(query, after))
-            tables.insert_thought(query, self._position, thought)
-            return thought
-
-        return self._store._run(self._lock, write)
-
-    def _read(self, query: Query, after: int) -> Iterable[Thought]:
-        if (rows := tables.read_rows(query, self._position, after)) is None:
-            raise unknown_session(self._id)
-        return (tables.parse_thought(data) for data, _ in rows)
+def _recent(query: Query, scope: Scope, limit: int) -> list[Link]:
+    filters = {"conversation = ?": conversation_key(scope.conversation)}
+    optional = {"tool = ?": scope.tool, "agent = ?": scope.agent}
+    given = filters | {test: value for test, value in optional.items() if value is not None}
+    rows = query(
+        f"SELECT s.id, t.number, t.finished, {_UPDATED}, l.first_turn, l.last_turn"
+        f" FROM (SELECT * FROM thoughtline_scopes WHERE {' AND '.join(given)}"
+        " ORDER BY last_turn DESC LIMIT ?) l"
+        f" JOIN thoughtline_sessions s ON s.position = l.session {_LAST_THOUGHT}"
+        " ORDER BY l.last_turn DESC",
+        (*given.values(), limit),
+    )
+    return [Link(id, count or 0, bool(finished), *rest) for id, count, finished, *rest in rows]
 
 
-def _summary(
-    data: str, position: int, updated: float, count: int | None, finished: object, first: str | None
-) -> Summary:
-    header = tables.parse_header(data)
-    return Summary(
-        header.id,
-        tables.title(header, first),
-        header.created,
-        updated,
-        count or 0,
-        bool(finished),
-        header.conversation,
-        header.tool,
-        position,
+def _make_latest(query: Query, scope: Scope, position: int) -> None:
+    conversation = conversation_key(scope.conversation)
+    place = position, conversation, scope.tool or "", scope.agent or ""
+    latest = query(
+        "SELECT last_turn, session, tool, agent FROM thoughtline_scopes WHERE conversation = ?"
+        " ORDER BY last_turn DESC LIMIT 1",
+        (conversation,),
+    )
+    if latest and tuple(latest[0][1:]) == (position, *place[2:]):
+        return
+    turn = latest[0][0] + 1 if latest else 1
+    query(
+        "INSERT INTO thoughtline_scopes VALUES (?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (session, conversation, tool, agent)"
+        " DO UPDATE SET last_turn = excluded.last_turn",
+        (*place, turn, turn),
     )
 
 
-def locked(timeout: float) -> StoreError:
-    problem = f"Another writer kept the store locked for {timeout:g} s."
-    return StoreError("store_locked", problem, "Try again.")
+def _parse(id: str, data: object, kind: type[T], place: str) -> T:
+    try:
+        return structure(parse_json(str(data)), kind, place)
+    except FormatError as error:
+        cause = error.problem if error.problem.startswith(place) else f"{place} is not JSON."
+        raise damaged_session(id, cause) from error
 
 
 def disk_full() -> StoreError:

@@ -11,9 +11,10 @@ from typing import ClassVar
 from thoughtline.core.errors import StoreError
 from thoughtline.core.header import random_id
 from thoughtline.core.session import Clock, Ids
-from thoughtline.stores.sql import Retry, SqlStore, disk_full, locked, no_store
+from thoughtline.stores.schema import Query
+from thoughtline.stores.sql import Retry, SqlStore, disk_full, no_store
 from thoughtline.stores.sqlite_lines import FORK_GUARD, Line
-from thoughtline.stores.tables import Query
+from thoughtline.stores.store import locked
 
 _HEADER_BYTES = 100
 
@@ -61,8 +62,7 @@ class SqliteStore(SqlStore):
 
     def close(self) -> None:
         """Close the file. Sessions from this store can still be read."""
-        self._closed = True
-        self._cache.clear()
+        super().close()
         for line in (self._reader, self._writer):
             with line.lock:
                 line.disconnect()
@@ -86,7 +86,7 @@ class SqliteStore(SqlStore):
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             f"{self.path.as_uri()}?mode=rw",
-            timeout=self._timeout,
+            timeout=self.timeout,
             isolation_level=None,
             check_same_thread=False,
             uri=True,
@@ -111,8 +111,8 @@ class SqliteStore(SqlStore):
     @contextmanager
     def _transaction(self, lock: bytes | None) -> Iterator[Query]:
         line = self._writer if lock else self._reader
-        if not line.lock.acquire(timeout=self._timeout):
-            raise locked(self._timeout)
+        if not line.lock.acquire(timeout=self.timeout):
+            raise locked(self.timeout)
         try:
             connection = line.connection = line.connection or self._connect()
             try:
@@ -140,7 +140,7 @@ class SqliteStore(SqlStore):
             case sqlite3.SQLITE_NOTADB:
                 return self._not_ours()
             case sqlite3.SQLITE_BUSY:
-                return locked(self._timeout)
+                return locked(self.timeout)
             case sqlite3.SQLITE_FULL:
                 return disk_full()
         return StoreError("store_failed", f"The store failed: {error}.", "Check its file and disk.")

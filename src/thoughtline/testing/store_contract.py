@@ -159,7 +159,8 @@ class StoreContract(Contract):
             first = _send(store, _step(1), id="x")
             second = _send(store, {**_step(2), "branchId": "b"}, id="x")
             expect(_send(store, _step(1), id="x").data, first.data)
-            expect(_send(store, {**_step(2), "branchId": "b"}).data, second.data)
+            again = _send(store, {**_step(2), "branchId": "b"})
+            expect((again.repeated, again.thought), (True, second.thought))
             expect(_counts(store), [2])
             expect(_send(store, _step(1), "other", id="x").repeated, False)
 
@@ -188,7 +189,8 @@ class StoreContract(Contract):
             recall = Recall(store)
             expect(recall.call({}, conversation="c").session_id, latest)
             expect(recall.call({"session": handle}, conversation="c").data["session"], handle)
-            for wrong, conversation in ((handle, "other"), *((text, "c") for text in AWKWARD)):
+            made_up = [(text, "c") for text in AWKWARD if text != "null"]  # That means none.
+            for wrong, conversation in ((handle, "other"), *made_up):
                 reply = recall.call({"session": wrong}, conversation=conversation)
                 expect(reply.code, "unknown_session")
 

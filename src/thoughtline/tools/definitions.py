@@ -11,17 +11,17 @@ Provider = Literal["openai", "openai-responses", "anthropic", "gemini", "mcp"]
 
 def define(
     provider: Provider,
+    *,
     name: str,
     description: str,
     schema: dict[str, Any],
     strict: bool,
     output: Mapping[str, str],
-    read_only: bool,
+    idempotent: bool,
     open_world: bool,
 ) -> dict[str, Any]:
     if provider not in get_args(Provider):
         raise invalid("provider", f"one of {', '.join(get_args(Provider))}", provider)
-    schema = deepcopy(schema)
     if strict and provider != "gemini":
         _tighten(schema, provider)
     head = {"name": name, "description": description}
@@ -39,9 +39,10 @@ def define(
                 "properties": {key: {"type": kind} for key, kind in keys.items()},
             },
             "annotations": {
-                "readOnlyHint": read_only,
+                # They change nothing but their own record, so a client may use them in plan mode.
+                "readOnlyHint": True,
                 "destructiveHint": False,
-                "idempotentHint": read_only,
+                "idempotentHint": idempotent,
                 "openWorldHint": open_world,
             },
         }
@@ -70,7 +71,7 @@ def _tighten(schema: dict[str, Any], provider: Provider, nested: bool = False) -
         if key in schema["required"] or provider == "mcp":
             continue
         # Anthropic caps optional and nullable parameters separately, so ours use both allowances.
-        if provider != "anthropic" or nested:
+        if provider != "anthropic" or nested or child["type"] == "boolean":
             schema["required"].append(key)
             schema["properties"][key] = _nullable(child, provider)
 

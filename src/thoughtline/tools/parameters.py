@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import is_dataclass
 from enum import Enum
 from math import isfinite
 from types import NoneType, UnionType
@@ -18,6 +19,7 @@ from thoughtline.core.metadata import freeze
 Read = Callable[[Any, str, list[str]], Any]
 
 _SHOWN = 24
+_ABSENT_AS_TEXT = ("null", "None")
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -39,20 +41,51 @@ class Shape:
     vital: bool = False
 
 
+@attrs.frozen(kw_only=True)
+class Options:
+    """What `param` says of a field, besides its type."""
+
+    description: str = ""
+    default: Any = None
+    name: str | None = None
+    if_missing: str | None = None
+    also: tuple[str, ...] = ()
+    listed: bool = True
+    recorded: bool = True
+
+
 def param(
     description: str = "",
     *,
     default: Any = attrs.NOTHING,
     name: str | None = None,
     if_missing: str | None = None,
+    also: Iterable[str] = (),
+    listed: bool = True,
+    recorded: bool = True,
 ) -> Any:
-    """An attrs field with a description for the model, and optionally another `name`.
+    """Declare a field of a tool's parameters, in an attrs class or a dataclass.
 
-    With `if_missing`, the schema requires it, but a call without it gets the default and this
-    explanation.
+    Args:
+        description: What the model reads about it.
+        default: Its value when it is left out. With none, it is required.
+        name: What the model calls it, if not by the field's name.
+        if_missing: The schema then requires it, but a call without it gets the default, and a
+            notice that ends with these words.
+        also: Other names that are read, though the schema does not list them.
+        listed: False keeps it out of the schema, though it is still read.
+        recorded: False if it only steers the call, so that a resend may change it.
     """
-    metadata = {"description": description, "name": name, "if_missing": if_missing}
-    return attrs.field(default=default, metadata=metadata)
+    options = Options(
+        description=description,
+        default=default,
+        name=name,
+        if_missing=if_missing,
+        also=tuple(also),
+        listed=listed,
+        recorded=recorded,
+    )
+    return attrs.field(default=default, metadata={Options: options})
 
 
 def squash(name: str) -> str:
@@ -80,7 +113,12 @@ def _text(value: Any, *_: Any) -> str:
     return value
 
 
-def _name(value: Any, *_: Any) -> str:
+def _name(value: Any, *_: Any) -> str | None:
+    name = str(_integer(value)) if type(value) is int else _text(value).strip()
+    return None if means_absent(name) else name
+
+
+def _exact_name(value: Any, *_: Any) -> str:
     return str(_integer(value)) if type(value) is int else _text(value).strip()
 
 
@@ -152,12 +190,13 @@ Counter = Annotated[int, _COUNTER]
 Reference = Annotated[int, _REFERENCE]
 Fraction = Annotated[float, _FRACTION]
 Name = Annotated[str, Shape(_name, "a name", {"type": "string"})]
+RequiredName = Annotated[str, Shape(_exact_name, "a name", {"type": "string"})]
 # Unlike every other text, a blank one is kept: it marks the branch point as a placeholder.
 BranchName = Annotated[str, BRANCH_NAME]
 
 
 def shape_of(hint: Any, nested: Callable[[type], Shape]) -> Shape:
-    """The shape for a type hint. `nested` makes the one for an attrs class."""
+    """The shape for a type hint. `nested` makes the one for a class of fields."""
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         own = [extra for extra in arguments if isinstance(extra, Shape)]
@@ -172,11 +211,12 @@ def shape_of(hint: Any, nested: Callable[[type], Shape]) -> Shape:
         return _BY_TYPE[origin or hint]
     if isinstance(hint, type) and issubclass(hint, Enum):
         return _choice({member.value: member for member in hint})
-    if isinstance(hint, type) and attrs.has(hint):
+    if isinstance(hint, type) and (attrs.has(hint) or is_dataclass(hint)):
         return nested(hint)
     raise TypeError(
         f"A tool parameter can't be {hint}. Use str, int, float, bool, dict, a Literal or Enum "
-        "of text, an attrs class, a list or tuple of one of those, or one of those or None."
+        "of text, an attrs class or dataclass, a list or tuple of one of those, or one of those "
+        "or None."
     )
 
 
@@ -197,6 +237,8 @@ def _choice(options: dict[Any, Any]) -> Shape:
 
 def _list(item: Shape, container: type) -> Shape:
     def read(value: Any, name: str, repairs: list[str]) -> Any:
+        if value in _ABSENT_AS_TEXT:
+            return None
         if isinstance(value, str) and value.lstrip().startswith("["):
             with suppress(Unreadable):  # Text such as "[id].tsx" is one item.
                 value = from_json(value)
@@ -224,3 +266,12 @@ def _inner_items(value: object) -> int:
 
 def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and (not value or value.isspace()))
+
+
+def means_absent(value: object, *, in_prose: bool = False) -> bool:
+    """Whether a model wrote "no value" as text. In prose, "none" may be what it means to say."""
+    if not isinstance(value, str) or len(value) > _SHOWN:
+        return False
+    if in_prose:
+        return value in _ABSENT_AS_TEXT
+    return value.strip().lower() in ("null", "none", "undefined")

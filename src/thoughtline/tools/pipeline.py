@@ -1,49 +1,106 @@
-"""The path from a model's call to a recorded thought: retry check, route, link, store, reply."""
+"""The path from a model's call to a recorded thought: route, retry check, link, approve, reply."""
 
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from thoughtline.core import rules
+import attrs
+from typing_extensions import TypedDict, override
+
 from thoughtline.core import validation as v
-from thoughtline.core.errors import RuleError, invalid
-from thoughtline.core.header import Ability, Brief, Header, Parent, as_brief, random_id
+from thoughtline.core.errors import ReasoningError, RuleError, too_large
+from thoughtline.core.header import Brief, Header, as_brief, checked_abilities, random_id
 from thoughtline.core.limits import MAX_COUNTER, Limits
-from thoughtline.core.notes import Repair
-from thoughtline.core.session import (
-    DEFAULT_LIMITS,
-    Clock,
-    Ids,
-    Listener,
-    Session,
-    checked_listener,
-    tell,
-)
+from thoughtline.core.listeners import Listener, checked_listener
+from thoughtline.core.metadata import freeze
+from thoughtline.core.notes import Quote, Repair, Unresolved
+from thoughtline.core.rules import Draft
+from thoughtline.core.session import DEFAULT_LIMITS, Clock, Ids, Session
 from thoughtline.core.values import Thought
 from thoughtline.stores import MemoryStore, Store, Turn
-from thoughtline.tools import linking
-from thoughtline.tools.base import BaseTool, P, Reply, abridge
-from thoughtline.tools.routing import route
-from thoughtline.tools.step import Step
+from thoughtline.stores.turn import digest
+from thoughtline.tools import runaway
+from thoughtline.tools.base import (
+    BaseTool,
+    Caller,
+    P,
+    Reply,
+    ReplyListener,
+    from_the_program,
+)
+from thoughtline.tools.fitting import abridge, add_notice
+from thoughtline.tools.linking import link
+from thoughtline.tools.routing import ByNumber, Route
+from thoughtline.tools.step import Redact, Step, redacted
 
-# For tools that replace ones with no limits: real chains reach 200 thoughts and 193 branches.
-GENEROUS_LIMITS = Limits(thoughts=500, branches=250)
+if TYPE_CHECKING:
+    from thoughtline.evidence import Results
 
-Job = tuple[P, Step, dict[str, Any], list[str], str, str | None]
+# For tools that replace ones with no limits: real chains reach 200 thoughts and 193 branches,
+# and in some each thought revises the one before.
+GENEROUS_LIMITS = Limits(thoughts=500, branches=250, revisions=500)
+OUT_OF_THOUGHTS = ("max_thoughts", "runaway")
+MAX_QUOTES = 100
+
+_HISTORY_TRIED = 20  # Calls that were refused are in the history too, and recorded nothing.
+_REPEATED = "This is the same as your last call, so it was not recorded again."
+_PASSED_OVER = "An earlier session is damaged, so it was passed over."
+
+
+class ToolOptions(TypedDict, total=False):
+    """The keywords of `Tool`, for a subclass that adds its own to pass on."""
+
+    store: Store | None
+    limits: Limits | None
+    strict: bool
+    on_thought: Listener | None
+    on_reply: ReplyListener | None
+    redact: Redact | None
+    clock: Clock | None
+    ids: Ids | None
+
+
+@attrs.define(kw_only=True, weakref_slot=False)
+class _Job:
+    """One call, read and ready for its turn. The turn may be run more than once."""
+
+    step: Step
+    content: bytes
+    repairs: list[str]
+    caller: Caller
+    now: float
+    results: "Results | None" = None
+    quotes: tuple[Quote, ...] = ()
+    history: list[tuple[str, bytes]] | None = None
 
 
 class Tool(BaseTool[P]):
     """A tool that records thoughts. Set `name`, `description` and `parameters`; write `step`.
 
-    With `strict=True`, a slip that would be repaired is refused. `clock` and `ids` default to
-    the store's.
+    Args:
+        store: Where it keeps sessions. By default, a `MemoryStore` of its own.
+        limits: The limits of its sessions.
+        strict: Refuse a mistake in a call, instead of repairing it.
+        on_thought: A plain or async function that hears each new thought, once.
+        on_reply: A plain or async function that hears every reply, refusals included.
+        redact: Takes a text and returns it without its secrets. It is applied to every text
+            before that is stored.
+        clock: Gives the time. By default, the store's.
+        ids: Gives sessions' ids. By default, the store's.
+
+    Raises:
+        InputError: An argument has the wrong type.
     """
 
     #: The limits of its sessions, unless the constructor is given others.
     limits: Limits = DEFAULT_LIMITS
     #: What its parameters let a model do. The audit and the guidance ask for nothing else.
-    abilities: ClassVar[tuple[str, ...]] = ()
+    abilities: tuple[str, ...] = ()
+    #: How it finds a step's session: `ByNumber()`, `ByHandle()` or `ByToken()`.
+    router: ClassVar[ByNumber] = ByNumber()
     remedies: ClassVar[Mapping[str, str]] = {
         "max_thoughts": "Give your answer now.",
         "max_branches": "Continue a branch that is open, or go on without one.",
@@ -56,29 +113,35 @@ class Tool(BaseTool[P]):
         limits: Limits | None = None,
         strict: bool = False,
         on_thought: Listener | None = None,
+        on_reply: ReplyListener | None = None,
+        redact: Redact | None = None,
         clock: Clock | None = None,
         ids: Ids | None = None,
     ) -> None:
         if store is None:
             store = MemoryStore(clock=clock or time.time, ids=ids or random_id)
-        super().__init__(store)
-        if limits is not None:
-            self.limits = limits
-        if not isinstance(self.limits, Limits):
-            raise invalid("limits", "a Limits", self.limits)
-        self._abilities = tuple(
-            v.member("abilities", each, Ability) for each in v.items("abilities", self.abilities)
-        )
+        super().__init__(store, on_reply)
+        self.limits = v.instance(Limits)("limits", self.limits if limits is None else limits)
+        self.redact = None if redact is None else v.function("redact", redact)
+        self._abilities = checked_abilities(self.abilities)
         self._strict = strict
-        self._on_thought = checked_listener(on_thought)
-        self._clock, self._ids = clock or store.clock, ids or store.ids
-        for name, source in (("clock", self._clock), ("ids", self._ids)):
-            if isinstance(source, type) or not callable(source):
-                raise invalid(name, "a function, or an instance that can be called", source)
+        self._on_thought = checked_listener("on_thought", on_thought)
+        self._clock = v.function("clock", clock or store.clock)
+        self._ids = v.function("ids", ids or store.ids)
+        if redact is not None:
+            self.may_be_slow = True
 
     @abstractmethod
     def step(self, call: P) -> Step:
         """Say what thought a call asks for. To refuse the call, raise a `ReasoningError`."""
+
+    def approve(self, session: Session, thought: Thought) -> None:
+        """See a copy of the session with the new thought in it, before that is stored.
+
+        To refuse the thought, raise a `ReasoningError`. At the thought limit, a final thought
+        that is refused with the code `gates_failed` ends the session as unresolved. No lock is
+        held, and it runs again if another writer gets in first.
+        """
 
     def reply(self, session: Session, thought: Thought) -> dict[str, Any]:
         """What to tell the model. It must depend on these two alone, as retries run it again."""
@@ -87,97 +150,265 @@ class Tool(BaseTool[P]):
             data["hypothesis_id"] = thought.hypothesis
         return data
 
-    def start(self, task: str | Brief | None = None, *, conversation: str) -> Session:
-        """Prepare the session that the model's next first thought goes to."""
-        v.short_text("conversation", conversation)
-        return self.store.add(self._new_session(conversation, as_brief(task)))
+    def start(
+        self,
+        task: str | Brief | None = None,
+        *,
+        conversation: str,
+        metadata: Mapping[str, Any] | None = None,
+        agent: str | None = None,
+    ) -> Session:
+        """Prepare the session that the model's next first thought goes to.
+
+        It takes the place of any that was prepared before and not used.
+
+        Args:
+            task: Its brief.
+            conversation: The chat that it is for.
+            metadata: Your own JSON values.
+            agent: The agent that it is for. By default, whichever calls.
+
+        Raises:
+            InputError: An argument has the wrong type.
+            StoreError: The store is full, or failed.
+        """
+        caller = Caller(
+            conversation=conversation, call_id=None, agent=agent, observed=None, history=None
+        )
+        route = Route(None, brief=as_brief(task), metadata=freeze(metadata))
+        if self.redact:
+            route.brief = redacted(route.brief, self.redact)
+            route.metadata = freeze(redacted(route.metadata, self.redact))
+        header = self._new_header(route, caller, self._clock())
+
+        def prepare(turn: Turn, header: Header) -> None:
+            turn.bind(Session.restore(header), all_agents=agent is None)
+
+        self.store.transact(conversation, self.name, prepare, header, agent)
+        return self.store.open(header.id)
 
     def sessions(self, conversation: str) -> list[Session]:
-        """This tool's sessions in a conversation, oldest first."""
+        """This tool's sessions in a conversation, oldest first. A damaged one is left out.
+
+        Raises:
+            InputError: `conversation` is not text, or is blank.
+        """
         v.short_text("conversation", conversation)
         found = self.store.list(conversation=conversation, tool=self.name, limit=MAX_COUNTER)
-        return [self.store.open(summary.id) for summary in reversed(found)]
+        return self.store.open_each(summary.id for summary in reversed(found))
 
-    def _run(
-        self,
-        call: P,
-        values: dict[str, Any],
-        repairs: list[str],
-        conversation: str,
-        call_id: str | None,
-    ) -> Reply:
-        job = (call, self.step(call), values, repairs, conversation, call_id)
-        reply = self.store.transact(conversation, self.name, self._take_turn, job)
-        if self._on_thought is not None and reply.thought and not reply.repeated:
-            tell(self._on_thought, reply.thought)
-        return reply
+    # Before the turn
 
-    def _take_turn(self, turn: Turn, job: Job[P]) -> Reply:
-        call, step, content, slips, conversation, call_id = job
-        found = self._locate(turn, call)
-        if call_id is not None:
-            if earlier := turn.answered(call_id, step.text, content):
-                return self._answer_again(turn, *earlier)
-        elif found is not None and (number := turn.last_call(found, content)):
-            return self._answer_again(turn, found, number)
-        repairs = slips.copy()  # The store may run this turn again.
-        session = self._place(turn, found, job, repairs) or self._new_session(conversation)
-        state = session._state
-        thought = linking.draft(state, step, self._clock(), repairs)
-        if self._strict:
-            _refuse_slips(state.next_label, thought, repairs)
-        rules.check(state, thought)
-        if thought.final:
-            self._approve_ending(session, thought)
-        state.apply(thought)
-        turn.record(session, thought, content, call_id)
-        return self._answer(turn, session, thought)
-
-    def _locate(self, turn: Turn, call: P) -> Session | None:
-        """The session whose last call this one may repeat."""
-        return turn.latest()
-
-    def _place(
-        self, turn: Turn, found: Session | None, job: Job[P], repairs: list[str]
-    ) -> Session | None:
-        """The session that takes the thought, or None for a new one."""
-        return route(turn, found, job[1])
-
-    def _approve_ending(self, session: Session, thought: Thought) -> None:
-        """Raise to refuse a final thought that the rules allow."""
-
-    def _answer(self, turn: Turn, session: Session, thought: Thought) -> Reply:
-        data = self.reply(session, thought)
-        if thought.notes and type(thought.notes[-1]) is Repair:  # Repairs come last.
-            data["notice"] = " ".join(repair.text for repair in thought.notes_of(Repair))
-        return Reply(data, session._state.header.id, thought)
-
-    def _answer_again(self, turn: Turn, session: Session, number: int) -> Reply:
-        as_it_was = session if number == session.count else session.snapshot(number)
-        reply = self._answer(turn, as_it_was, session.thought(number))
-        reply.repeated = True
-        return reply
-
-    def _new_session(
-        self, conversation: str, brief: Brief | None = None, parent: Parent | None = None
-    ) -> Session:
-        header = Header(
-            self._ids(),
-            self._clock(),
-            self.limits,
-            brief,
-            conversation,
-            self.name,
-            self._abilities,
-            parent,
+    @override
+    def _answer(self, call: P, values: dict[str, Any], repairs: list[str], caller: Caller) -> Reply:
+        step = self.step(call)
+        if step.unresolved:
+            step = attrs.evolve(step, final=True)
+        job = _Job(
+            step=redacted(step, self.redact) if self.redact else step,
+            content=self._content(values),
+            repairs=repairs,
+            caller=caller,
+            now=self._clock(),
         )
-        return Session.restore(header, clock=self._clock)
+        if step.quotes:
+            texts = dict.fromkeys(v.each("quotes", step.quotes, v.text))
+            if len(texts) > MAX_QUOTES:
+                raise too_large("quotes", MAX_QUOTES, "items")
+            job.quotes = tuple(map(self._results(job).look_up, texts))
+        if caller.history is not None:
+            job.history = self._identify_calls(caller)
+        return self.store.transact(caller.conversation, self.name, self._turn, job, caller.agent)
+
+    def _content(self, values: dict[str, Any]) -> bytes:
+        for name in self._reader.unrecorded:
+            values.pop(name, None)
+        return digest(values)
+
+    def _results(self, job: _Job) -> "Results":
+        from thoughtline.evidence import Observation, Results  # Most calls never need it.
+
+        if job.results is None:
+            observed = job.caller.observed
+            checked = (
+                None if observed is None else from_the_program("observed", observed, Observation)
+            )
+            job.results = Results(checked, own_tools=[self.name], redact=self._redact_text)
+        return job.results
+
+    @cached_property
+    def _redact_text(self) -> Redact | None:
+        redact = self.redact
+        return (lambda text: redacted(text, redact)) if redact else None
+
+    def _identify_calls(self, caller: Caller) -> list[tuple[str, bytes]]:
+        found = []
+        calls = from_the_program("history", caller.history or (), tuple)
+        for call_id, arguments in islice(calls, _HISTORY_TRIED):
+            try:
+                found.append((call_id, self._content(self._reader.read(arguments, []))))
+            except ReasoningError:
+                found.append((call_id, b""))
+        return found
+
+    # The turn
+
+    def _turn(self, turn: Turn, job: _Job) -> Reply:
+        step = job.step
+        if job.history is not None:
+            self._follow_history(turn, job.history)
+        route = self.router.route(turn, step, job.now)
+        call_id = job.caller.call_id and f"{route.id_prefix}{job.caller.call_id}"
+        if repeated := self._repeat(turn, route, job, call_id):
+            return repeated
+        pace = runaway.watch(turn, route.session, step, self.limits.thoughts, job.now)
+        session = route.session or Session.restore(self._new_header(route, job.caller, job.now))
+        repairs = [*job.repairs, route.repair] if route.repair else job.repairs.copy()
+        draft = link(session, step, repairs)
+        if self._strict:
+            _refuse_mistakes(session, draft, repairs)
+        repairs += filter(None, (route.remark, pace, _PASSED_OVER if turn.damaged else None))
+        draft.agent, draft.time = job.caller.agent, job.now
+        if job.quotes or repairs:
+            told = map(self._redact_text or str, abridge(repairs))
+            draft.notes = (*draft.notes, *job.quotes, *map(Repair, told))
+        thought = session.add(draft)
+        if thought.final and job.caller.observed is not None:
+            session, thought = self._look_again(turn, session, draft, job)
+        try:
+            self.approve(session, thought)
+        except ReasoningError as error:
+            if error.code == "gates_failed" and session.thoughts_left < 0:
+                draft.notes = (Unresolved(), *draft.notes)
+                session = turn.undo(session)
+                thought = session.add(draft)
+            elif route.session is None and step.terms:
+                # The model will send the step again, but perhaps not the brief.
+                self._attach(turn, turn.undo(session), route)
+                return attrs.evolve(self._refusal(error), session_id=session.id)
+            else:
+                raise
+        if route.bound:
+            self._attach(turn, session, route)
+        turn.record(session, job.content, call_id or None)
+        return self._reply(turn, session, session, thought, step)
+
+    def _attach(self, turn: Turn, session: Session, route: Route) -> None:
+        (turn.bind if route.bound else turn.attach)(session)
+
+    def _follow_history(self, turn: Turn, history: list[tuple[str, bytes]]) -> None:
+        if not history:
+            turn.go_back(turn.started(), 0, self._ids)
+        for call_id, content in history:
+            if place := turn.answered(call_id, content) or self._answered_by_token(
+                turn, call_id, content
+            ):
+                turn.go_back(*place, self._ids)
+                return
+
+    def _answered_by_token(
+        self, turn: Turn, call_id: str, content: bytes
+    ) -> tuple[Session, int] | None:
+        """A call that came with a token was recorded with its session's id before its own."""
+        links = turn.links if self.router.resends_final else ()
+        places = (turn.answered(f"{link.id} {call_id}", content) for link in links)
+        return next(filter(None, places), None)
+
+    def _repeat(self, turn: Turn, route: Route, job: _Job, call_id: str | None) -> Reply | None:
+        """The first answer again, if the call is a retry."""
+        place = None
+        if not call_id or (job.step.final and self.router.resends_final):
+            session = route.named or turn.latest()
+            if session and (number := turn.last_call(session, job.content)):
+                place = session, number
+        if call_id and not place:
+            place = turn.answered(call_id, job.content)
+            if place and _is_another_tasks(turn, route, *place):
+                place = None
+        if place is None:
+            return None
+        session, number = place
+        as_it_was = session if number == session.count else session.snapshot(number)
+        reply = self._reply(turn, session, as_it_was, session.thought(number), job.step)
+        reply.repeated = True
+        if not call_id:
+            add_notice(reply.data, _REPEATED)
+        return reply
+
+    def _look_again(
+        self, turn: Turn, session: Session, draft: Draft, job: _Job
+    ) -> tuple[Session, Thought]:
+        """Put on the final thought each quote that the answer rests on, if its status changed."""
+        from thoughtline.planning.answers import Basis
+
+        earlier = (
+            [q for q in Basis(session).quotes if q not in job.quotes]
+            if session.last_quoting()
+            else []
+        )
+        now = (self._results(job).look_again(quote) for quote in earlier)
+        changed = [new for old, new in zip(earlier, now, strict=True) if _differs(old, new)]
+        if changed:
+            draft.notes = (*changed[:MAX_QUOTES], *draft.notes)
+            session = turn.undo(session)
+            session.add(draft)
+        return session, session.thought(session.count)
+
+    def _reply(
+        self, turn: Turn, session: Session, as_it_was: Session, thought: Thought, step: Step
+    ) -> Reply:
+        data = self.reply(as_it_was, thought)
+        if thought.notes:
+            if quotes := thought.notes_of(Quote):
+                data.setdefault("quotes", _report(quotes))
+            if repairs := thought.notes_of(Repair):
+                data["notice"] = " ".join(repair.text for repair in repairs)
+        self.router.complete(turn, session, step, data)
+        return Reply(data, session.id, thought)
+
+    def _new_header(self, route: Route, caller: Caller, now: float) -> Header:
+        return Header(
+            id=self._ids(),
+            created=now,
+            limits=self.limits,
+            brief=route.brief,
+            conversation=caller.conversation,
+            tool=self.name,
+            abilities=self._abilities,
+            parent=route.parent,
+            metadata=route.metadata,
+        )
 
 
-def _refuse_slips(expected: int, thought: Thought, repairs: list[str]) -> None:
+def _is_another_tasks(turn: Turn, route: Route, earlier: Session, number: int) -> bool:
+    """Whether a call only looks like a retry, because its provider uses ids again."""
+    target = route.session
+    if target and target.id == earlier.id:
+        return False
+    if target and not target.count:  # The program has started a task since.
+        return True
+    current = target or turn.latest() or earlier
+    is_over = earlier.finished and earlier.last is not None and number < earlier.last.number
+    return (current.id != earlier.id or is_over) and turn.reuses_ids(earlier, current)
+
+
+def _differs(old: Quote, new: Quote) -> bool:
+    return (old.status, old.rerun_failed) != (new.status, new.rerun_failed)
+
+
+def _report(quotes: list[Quote]) -> list[str]:
+    from thoughtline.planning.wording import quote_status, quoted
+
+    # Those that need attention come first, so that none of them is left out.
+    ordered = sorted(quotes, key=lambda quote: quote.status == "found" and not quote.rerun_failed)
+    lines = [f"{quoted(quote.text, 40)} is {quote_status(quote)}" for quote in ordered]
+    return abridge(lines, "quotes")
+
+
+def _refuse_mistakes(session: Session, draft: Draft, repairs: list[str]) -> None:
     if repairs:
         problem = f"Nothing was recorded. A lenient tool would say: {' '.join(abridge(repairs))}"
         raise RuleError("needs_repair", problem, "Correct the call and send it again.")
-    if thought.label not in (None, expected):
-        problem = f"The next number is {expected}, not {thought.label}."
+    if draft.label not in (None, session.next_label):
+        problem = f"The next number is {session.next_label}, not {draft.label}."
         raise RuleError("wrong_number", problem, "Send it again with that number.")

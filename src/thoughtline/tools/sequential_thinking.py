@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import attrs
+from typing_extensions import override
 
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.tools.parameters import BranchName, Counter, Reference, param
-from thoughtline.tools.pipeline import GENEROUS_LIMITS, Tool
+from thoughtline.tools.pipeline import GENEROUS_LIMITS, OUT_OF_THOUGHTS, Tool
 from thoughtline.tools.step import NEXT, NO_FLAG, NO_NUMBER, NO_TOTAL, Step
 
 
@@ -49,7 +50,7 @@ class SequentialThinkingCall:
 
 
 class SequentialThinking(Tool[SequentialThinkingCall]):
-    """Numbered thoughts with revisions and branches."""
+    """Numbered thoughts with revisions and branches. It takes the arguments of `Tool`."""
 
     name = "sequentialthinking"
     description = (
@@ -72,27 +73,29 @@ class SequentialThinking(Tool[SequentialThinkingCall]):
     }
     remedies: ClassVar[Mapping[str, str]] = {
         **Tool.remedies,
-        "max_thoughts": "To go on, restart at thoughtNumber 1.",
+        **dict.fromkeys(OUT_OF_THOUGHTS, "Give your answer now, with nextThoughtNeeded false."),
     }
 
+    @override
     def step(self, call: SequentialThinkingCall) -> Step:
         return Step(
-            call.thought,
-            call.number,
-            call.total,
-            not call.more,
-            call.revises,
-            call.is_revision,
-            call.origin,
-            call.branch,
-            call.needs_more,
+            text=call.thought,
+            number=call.number,
+            total=call.total,
+            final=not call.more,
+            revises=call.revises,
+            is_revision=call.is_revision,
+            origin=call.origin,
+            branch=call.branch,
+            needs_more=call.needs_more,
         )
 
+    @override
     def reply(self, session: Session, thought: Thought) -> dict[str, Any]:
         return {
             "thoughtNumber": thought.label,
             "totalThoughts": thought.total,
             "nextThoughtNeeded": not thought.final,
-            "branches": [*session._state.branches],
+            "branches": session.branch_names,
             "thoughtHistoryLength": thought.number,
         }

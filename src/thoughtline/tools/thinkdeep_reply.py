@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from thoughtline.core.notes import Background, Finding, Focus, Opinion, Review, Symbol
+from thoughtline.core.notes import Background, File, Finding, Focus, Image, Opinion, Review, Symbol
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
-from thoughtline.expert import gathering
-from thoughtline.expert.attachments import image_name
+from thoughtline.expert.attachments import image_name, relevant_files
 from thoughtline.expert.levels import level_of
-from thoughtline.tools.thinkdeep_theory import working_theory
+from thoughtline.planning.wording import issues_of, texts_of
+from thoughtline.tools.base import Reply
+from thoughtline.tools.fitting import LONGEST_REPLY, fit, fit_text, size
+from thoughtline.tools.linking import working_theory
+
+_LEAST_SUMMARY = 5_000  # Characters that a long review leaves for the summary.
 
 OUTPUT = {
     "status": "string",
@@ -26,6 +30,7 @@ OUTPUT = {
     "expert_model": "string",
     "not_shown_to_expert": "array",
     "no_review": "string",
+    "cut_short": "string",
 }
 
 _ACTIONS = {
@@ -51,9 +56,8 @@ _TRY_AGAIN = "To try the review again, resend this step with this continuation_i
 
 
 def progress(session: Session, thought: Thought) -> dict[str, Any]:
-    state = session._state
     level = level_of(thought.confidence)
-    theory = working_theory(state)
+    theory = working_theory(session)
     data: dict[str, Any] = {
         "status": "pause_for_thinkdeep",
         "step_number": thought.label,
@@ -62,10 +66,10 @@ def progress(session: Session, thought: Thought) -> dict[str, Any]:
         "thinking_status": {
             "current_confidence": level,
             "hypothesis_id": theory and theory.id,
-            "steps_recorded": thought.number - state.review_count,
+            "steps_recorded": session.step_count,
         },
         "required_actions": [] if thought.final else [_ACTIONS[level]],
-        "next_steps": f"Do that, then send step {state.label + 1} with this continuation_id.",
+        "next_steps": f"Do that, then send step {session.next_label} with this continuation_id.",
     }
     if thought.final:
         data["status"] = "deep_thinking_complete_ready_for_implementation"
@@ -75,8 +79,9 @@ def progress(session: Session, thought: Thought) -> dict[str, Any]:
     return data
 
 
-def add_review(data: dict[str, Any], review: Thought) -> None:
+def add_review(reply: Reply, review: Thought) -> None:
     (note,) = review.notes_of(Review)
+    data = reply.data
     data["status"] = "calling_expert_analysis"
     data["next_steps"] = _AFTER_REVIEW[note.verdict]
     data["expert_analysis"] = review.text
@@ -85,46 +90,60 @@ def add_review(data: dict[str, Any], review: Thought) -> None:
     if note.reviewer:
         data["expert_model"] = note.reviewer
     if note.omitted:
-        data["not_shown_to_expert"] = [*note.omitted]
+        data["not_shown_to_expert"] = fit([*note.omitted], _LEAST_SUMMARY)
+    _keep_within_bounds(reply)
 
 
-def add_no_review(data: dict[str, Any], reason: str, *, retry: bool = False) -> None:
-    data["no_review"] = f"No review took place. {reason}"
+def add_no_review(reply: Reply, reason: str, *, retry: bool = False) -> None:
+    reply.data["no_review"] = f"No review took place. {reason}"
     if retry:
-        data["next_steps"] = _TRY_AGAIN + _UNREVIEWED
+        reply.data["next_steps"] = _TRY_AGAIN + _UNREVIEWED
+    _keep_within_bounds(reply)
 
 
-def add_notice(data: dict[str, Any], notice: str) -> None:
-    if notice not in (earlier := data.get("notice", "")):
-        data["notice"] = f"{earlier} {notice}".lstrip()
+def _keep_within_bounds(reply: Reply) -> None:
+    """The review is what the model has not seen, so it comes first and is the last to be cut."""
+    data = reply.data
+    summary = data.pop("complete_thinking", {})
+    if size(data) + size({"complete_thinking": summary}) > LONGEST_REPLY:
+        data["cut_short"] = (
+            "This reply was cut to fit. Read your steps with recall. The user can read it all "
+            f"with: thoughtline show {reply.session_id}"
+        )
+        if review := data.get("expert_analysis"):
+            free = LONGEST_REPLY - size(data) + size(review) - min(size(summary), _LEAST_SUMMARY)
+            data["expert_analysis"] = fit_text(review, free - size("complete_thinking"))
+        summary = fit(summary, LONGEST_REPLY - size(data) - size("complete_thinking"))
+    data["complete_thinking"] = summary
 
 
 def _summary(session: Session, final: Thought) -> dict[str, Any]:
-    state = session._state
-    theory = working_theory(state)
+    theory = working_theory(session)
     return {
-        "steps_completed": final.number - state.review_count,
+        "steps_completed": session.step_count,
         "final_confidence": level_of(final.confidence),
         "final_hypothesis": theory and theory.statement,
-        "key_findings": gathering.texts(session.notes(Finding)),
+        "key_findings": texts_of(session, Finding),
         "issues_identified": [
-            {"description": issue.text, "severity": issue.severity and issue.severity.value}
-            for issue in gathering.issues(session)
+            {"description": issue.text, "severity": issue.rating} for _, issue in issues_of(session)
         ],
-        "files_analyzed": gathering.checked_files(session),
-        "relevant_files": gathering.relevant_files(session),
-        "relevant_context": gathering.texts(session.notes(Symbol)),
-        "images": [*map(image_name, gathering.image_sources(session))],
-        "problem_context": gathering.texts(gathering.ever(session, Background)),
-        "focus_areas": gathering.texts(gathering.ever(session, Focus)),
+        # A file was looked at even if the step that says so has been withdrawn.
+        "files_analyzed": [
+            *dict.fromkeys(file.path for each in session.thoughts for file in each.notes_of(File))
+        ],
+        "relevant_files": relevant_files(session),
+        "relevant_context": texts_of(session, Symbol),
+        "images": [image_name(image.source) for _, image in session.standing(Image)],
+        "problem_context": texts_of(session, Background),
+        "focus_areas": texts_of(session, Focus),
         "hypothesis_history": [
-            {"step": state.ref(case.thought), "hypothesis": case.statement}
-            for case in state.cases.values()
-            if case.thought
+            {"step": session.thought(each.thought).ref, "hypothesis": each.statement}
+            for each in session.hypotheses.values()
+            if each.thought
         ],
         "confidence_history": [
             {"step": thought.ref, "confidence": level_of(thought.confidence)}
-            for thought in state.thoughts
+            for thought in session.thoughts
             if thought.confidence is not None
         ],
     }

@@ -51,6 +51,8 @@ def _of_note(note: n.Note, thought: Thought) -> Iterator[Detail]:
         case n.Review(verdict, reviewer, omitted):
             yield "Opinion", _words(verdict or "none stated") + _aside("from", reviewer)
             yield from (("Not shown to the reviewer", text) for text in omitted)
+        case n.Unresolved():
+            yield "Unresolved", "the task could not be settled"
         case n.NeedsMore():
             yield "Estimate", f"too low, now {thought.total}"
         case n.Gap(text, closed):

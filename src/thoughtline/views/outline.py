@@ -149,7 +149,7 @@ def _tags(thought: Thought) -> Iterator[Tag]:
     said_by_a_link = {"revision": thought.revises, "branch": thought.origin}
     if thought.kind is not Kind.REGULAR and not said_by_a_link.get(thought.kind):
         yield Tag(thought.kind)
-    if thought.final and thought.kind != "conclusion":
+    if thought.final and thought.kind is not Kind.CONCLUSION:
         yield Tag("final")
     if thought.origin:
         yield Tag("branches from", (thought.origin,))

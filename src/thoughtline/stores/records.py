@@ -1,0 +1,202 @@
+"""The plain values that pass between a store and the code that uses it."""
+
+from collections.abc import Mapping, Sequence
+from sys import getsizeof
+from typing import NamedTuple
+
+import attrs
+
+from thoughtline.core import validation as v
+from thoughtline.core.errors import StoreError, invalid
+from thoughtline.core.header import Header
+from thoughtline.core.notes import size_of
+from thoughtline.core.values import Thought, clip
+
+TITLE_WIDTH = 200
+_THOUGHT_BYTES = 400  # Besides its texts.
+_NOTE_BYTES = 100
+_HEADER_BYTES = 1_500
+
+
+class Scope(NamedTuple):
+    """Whose sessions: one agent's, for one tool, in one conversation.
+
+    When it is read, None for `tool` or `agent` means any. An agent with no name is "".
+    """
+
+    conversation: str
+    tool: str | None = None
+    agent: str | None = None
+
+
+@attrs.frozen(weakref_slot=False)
+class Entry:
+    """A stored thought. If a tool's call made it, two hashes tell that call from others."""
+
+    thought: Thought
+    content: bytes | None = None
+    call_id: bytes | None = None
+
+
+@attrs.frozen(weakref_slot=False)
+class Record:
+    """What `Store.read` gives: a session's header, the entries asked for, and its token."""
+
+    header: Header
+    entries: Sequence[Entry]
+    token: str | None = None
+
+
+@attrs.frozen(weakref_slot=False)
+class Link:
+    """A session's place in a scope.
+
+    Attributes:
+        id: The session's id.
+        count: How many thoughts it has.
+        finished: Whether it is finished.
+        updated: The time of its last thought or, with none, of its creation.
+        first_turn: When it joined the scope, by a counter that rises within the conversation.
+        last_turn: When it last became the latest, by the same counter.
+    """
+
+    id: str
+    count: int
+    finished: bool
+    updated: float
+    first_turn: int
+    last_turn: int
+
+
+@attrs.define(kw_only=True, weakref_slot=False)
+class Change:
+    """One atomic write to one session.
+
+    Attributes:
+        header: The session's header.
+        after: How many thoughts the store must hold for it now, or None if it is new.
+        entries: The thoughts to append.
+        finished: Whether the session is then finished.
+        token: A token to keep with the session, which must have none yet.
+        keys: Keys to point at this session, each with a thought's number. A key that exists
+            is overwritten.
+        scopes: The scopes in which it becomes the latest session.
+        top: What the writer saw in the first of those scopes: its latest link, or an empty
+            list. None means that the write does not depend on it.
+    """
+
+    header: Header
+    after: int | None
+    entries: Sequence[Entry]
+    finished: bool
+    token: str | None = None
+    keys: Mapping[bytes, int]
+    scopes: Sequence[Scope]
+    top: Sequence[Link] | None = None
+
+    def is_outdated(self, top: Sequence[Link]) -> bool:
+        """Whether another writer got in first, given `store.recent(self.scopes[0], 1)`."""
+        if self.top is None or not (top or self.top):
+            return False
+        return not (top and self.top) or (top[0].id, top[0].count) != (
+            self.top[0].id,
+            self.top[0].count,
+        )
+
+
+@attrs.frozen
+class Summary:
+    """A line in a store's listing.
+
+    Attributes:
+        id: The session's id.
+        title: The start of its task or, with none, of its first thought.
+        created: When it began, in seconds since 1970.
+        updated: When it was last written to.
+        count: How many thoughts it has.
+        finished: Whether it is finished.
+        conversation: The conversation that it began in.
+        tool: The tool that records it.
+        position: Its place in the order in which sessions were stored.
+    """
+
+    id: str
+    title: str
+    created: float
+    updated: float
+    count: int
+    finished: bool
+    conversation: str | None
+    tool: str | None
+    position: int
+
+    @classmethod
+    def of(
+        cls,
+        header: Header,
+        first: Thought | None,
+        *,
+        updated: float,
+        count: int,
+        finished: bool,
+        position: int,
+    ) -> "Summary":
+        """The summary of the session with this header and first thought."""
+        title = header.brief.task if header.brief else first.text if first else ""
+        return cls(
+            id=header.id,
+            title=clip(title, TITLE_WIDTH),
+            created=header.created,
+            updated=updated,
+            count=count,
+            finished=finished,
+            conversation=header.conversation,
+            tool=header.tool,
+            position=position,
+        )
+
+
+def _any_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise invalid(name, "text", value)
+
+
+@attrs.frozen(kw_only=True)
+class Listing:
+    """A request for a page of summaries. The fields are the arguments of `Store.list`."""
+
+    conversation: str | None = attrs.field(validator=v.maybe(v.short_text))
+    tool: str | None = attrs.field(validator=v.maybe(v.short_text))
+    prefix: str = attrs.field(validator=v.must(_any_text))
+    limit: int = attrs.field(validator=v.must(v.counter))
+    after: Summary | None = attrs.field(validator=v.maybe(v.instance(Summary)))
+
+    def admits(self, header: Header, position: int) -> bool:
+        """Whether a session fits the tool, the prefix and the page. Check the conversation too."""
+        after = self.after
+        return (
+            self.tool in (None, header.tool)
+            and header.id.startswith(self.prefix)
+            and (after is None or (header.created, position) < (after.created, after.position))
+        )
+
+
+def thought_bytes(thought: Thought) -> int:
+    """About how much memory a thought takes."""
+    size = _THOUGHT_BYTES + getsizeof(thought.text)
+    for note in thought.notes:
+        size += _NOTE_BYTES + size_of(note)
+    return size + len(repr(thought.metadata)) if thought.metadata else size
+
+
+def header_bytes(header: Header) -> int:
+    size = _HEADER_BYTES + (size_of(header.brief) if header.brief else 0)
+    if header.parent:
+        size += len(repr(header.parent))
+    return size + len(repr(header.metadata)) if header.metadata else size
+
+
+def session_exists(id: str) -> StoreError:
+    return StoreError(
+        "session_exists", f"The store already has session {id!r}.", "Open it, or delete it first."
+    )

@@ -1,0 +1,355 @@
+"""One call's view of a conversation, and how the tools keep their sessions in any store.
+
+Stores hold scopes and keys without knowing what they mean. Their meaning is all here.
+"""
+
+import json
+from functools import lru_cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from thoughtline.core.errors import FormatError
+from thoughtline.core.header import random_id
+from thoughtline.core.listeners import logger
+from thoughtline.core.session import Ids, Session
+from thoughtline.stores.records import Change, Entry, Link, Scope, session_exists
+from thoughtline.stores.working_copies import Copy, WorkingCopies, picks_up_from
+
+if TYPE_CHECKING:
+    from thoughtline.stores.store import Store
+
+WINDOW = 16
+_MOST_ANCESTORS = 100
+_LONGEST_NAME = 64  # Of a handle or a token.
+
+# The sessions that a program has started are listed in scopes of their own, under these in
+# place of an agent. Agents' names are printable, so none can clash.
+STARTED_FOR_ALL = "\tstarted"
+_STARTED_FOR = "\tstarted for "
+
+
+def _as_plain(value: Any) -> Any:
+    return attrs.asdict(value) if attrs.has(type(value)) else repr(value)
+
+
+_canonical = json.JSONEncoder(
+    sort_keys=True, ensure_ascii=False, default=_as_plain, check_circular=False
+).encode
+
+
+def digest(value: object) -> bytes:
+    """A fixed-size key for any text or call. Stores hold these, so it may never change."""
+    return blake2b(_canonical(value).encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+@lru_cache(maxsize=1024)
+def conversation_key(conversation: str) -> bytes:
+    return digest(conversation)
+
+
+def handle_key(conversation: bytes, handle: str) -> bytes:
+    return digest(f"handle {conversation.hex()} {handle}")
+
+
+def token_key(token: str) -> bytes:
+    return digest(f"token {token}")
+
+
+def first_change(session: Session) -> Change:
+    """The write that imports a session, as the latest of its conversation."""
+    header, thoughts = session.header, session.thoughts
+    last = next((t for t in reversed(thoughts) if t.kind != "review"), None)
+    scopes, keys = [], {}
+    if header.conversation is not None:
+        scopes.append(Scope(header.conversation, header.tool, (last and last.agent) or ""))
+        keys[handle_key(conversation_key(header.conversation), session.handle)] = 0
+        if header.tool and not thoughts:
+            scopes.append(Scope(header.conversation, header.tool, STARTED_FOR_ALL))
+    return Change(
+        header=header,
+        after=None,
+        entries=[*map(Entry, thoughts)],
+        finished=bool(last and last.final),
+        keys=keys,
+        scopes=scopes,
+    )
+
+
+class Turn:
+    """One agent's sessions with one tool in one conversation, for the length of one call.
+
+    The sessions that it hands out are private copies. A tool adds a thought to one and calls
+    `record`. Nothing reaches the store until the turn is committed.
+
+    Attributes:
+        links: The scope's latest 16 links, latest first, as they were when the turn began.
+        damaged: The errors of the sessions that were passed over because they can't be read.
+    """
+
+    def __init__(self, store: "Store", copies: WorkingCopies, scope: Scope) -> None:
+        self._store, self._copies, self._scope = store, copies, scope
+        self.links = store.recent(scope, WINDOW)
+        self.damaged: list[FormatError] = []
+        self._loaded: dict[str, Copy | None] = {}
+        self._target: Copy | None = None
+        self._entries: list[Entry] = []
+        self._keys: dict[bytes, int] = {}
+        self._scopes = [scope]
+        self._new_token: str | None = None
+        self._has_gone_back = False
+        self._current: Session | None = None  # Where it went back to.
+
+    # Finding sessions
+
+    def latest(self) -> Session | None:
+        """The session that a call last went to, or that was last added."""
+        if self._has_gone_back:
+            return self._current
+        links = self.links
+        if not links and self._scope.tool is None:  # A reader with none of its own sees any.
+            links = self._store.recent(Scope(self._scope.conversation), 1)
+        return self.session(links[0]) if links else None
+
+    def unfinished(self) -> list[Session]:
+        """The unfinished sessions among the latest 16, latest first."""
+        found = (self.session(link) for link in self.links if not link.finished)
+        return [session for session in found if session]
+
+    def session(self, link: Link) -> Session | None:
+        """A link's session, or None if that is gone, is damaged or belongs to another timeline."""
+        if self._has_gone_back:
+            return self._current if self._current and self._current.id == link.id else None
+        return self._load_if_sound(link.id)
+
+    def more_links(self, limit: int) -> list[Link]:
+        """Like `links`, as far back as `limit`."""
+        return self._store.recent(self._scope, limit)
+
+    def find(self, handle: str, *, any_tool: bool = False) -> Session | None:
+        """The conversation's session with this handle.
+
+        Raises:
+            FormatError: It is damaged.
+        """
+        if len(handle) > _LONGEST_NAME:
+            return None
+        link = self.links[0] if self.links else None
+        top = self._loaded.get(link.id) if link else None
+        if top and top.session.handle == handle:
+            return self._on_this_timeline(top.session)
+        session = self._located(handle_key(conversation_key(self._scope.conversation), handle))
+        if session and not any_tool and self._scope.tool not in (None, session.header.tool):
+            return None
+        return session
+
+    def resume(self, token: str) -> Session | None:
+        """The session that this token was issued for, in any conversation.
+
+        Raises:
+            FormatError: It is damaged.
+        """
+        return self._located(token_key(token)) if len(token) <= _LONGEST_NAME else None
+
+    def started(self) -> Session | None:
+        """The session that the program last started for this agent, or what has become of it."""
+        conversation, tool, agent = self._scope
+        links = [
+            *self._store.recent(Scope(conversation, tool, f"{_STARTED_FOR}{agent}"), 1),
+            *self._store.recent(Scope(conversation, tool, STARTED_FOR_ALL), 1),
+        ]
+        link = max(links, key=lambda link: link.first_turn, default=None)
+        if link is None or (session := self._load_if_sound(link.id)) is None:
+            return None
+        latest = self.latest()
+        return latest if latest and self._is_fork_of(latest, session) else session
+
+    def prepared(self) -> Session | None:
+        """That session, if no call has gone to it yet."""
+        session = self.started()
+        is_waiting = session and not session.finished and not self._copy_of(session).agents
+        return session if is_waiting else None
+
+    def is_another_agents(self, session: Session) -> bool:
+        """Whether other agents' calls have written to a session, and this one's have not."""
+        agents = self._copy_of(session).agents
+        return bool(agents) and (self._scope.agent or None) not in agents
+
+    def token(self, session: Session) -> str:
+        """The session's secret token. Issuing one, on first use, attaches the session."""
+        copy = self._copy_of(session)
+        if copy.token:
+            return copy.token
+        if self._new_token is None:
+            self.attach(session)
+            self._new_token = random_id()
+            self._keys[token_key(self._new_token)] = 0
+        return self._new_token
+
+    # Earlier calls
+
+    def answered(self, call_id: str, content: bytes) -> tuple[Session, int] | None:
+        """The session and the thought of the latest call that had this id and content."""
+        place = self._store.locate(self._call_key(call_id, content))
+        session = self._load_if_sound(place[0]) if place else None
+        return (session, place[1]) if place and session and place[1] <= session.count else None
+
+    def last_call(self, session: Session, content: bytes) -> int | None:
+        """The thought that the session's last call made, if this agent made it with `content`."""
+        copy = self._copy_of(session)
+        if copy.content != content:
+            return None
+        is_own = (session.thought(copy.number).agent or "") == self._scope.agent
+        return copy.number if is_own else None
+
+    def reuses_ids(self, *sessions: Session) -> bool:
+        """Whether two calls among these sessions had the same id."""
+        records = (self._store.read(id, 0) for id in {session.id for session in sessions})
+        ids = [e.call_id for record in records if record for e in record.entries if e.call_id]
+        return len(set(ids)) < len(ids)
+
+    def go_back(self, session: Session | None, number: int, ids: Ids) -> None:
+        """Carry on from thought `number` of a session, as if this agent's later calls were undone.
+
+        If there are any, the turn works on a fork that lacks them.
+        """
+        if session and session.count > number:
+            record = self._store.read(session.id, number)
+            for entry in record.entries if record else ():
+                if entry.content and (entry.thought.agent or "") == self._scope.agent:
+                    session = session.fork(min(entry.thought.number - 1, session.count), ids=ids)
+                    break
+        is_the_latest = session and self.links and self.links[0].id == session.id
+        self._has_gone_back, self._current = not is_the_latest, session
+
+    # Writing
+
+    def attach(self, session: Session) -> None:
+        """Make this the scope's latest session, storing it if it is new. A turn has one such."""
+        self._target = self._copy_of(session)
+
+    def bring_here(self, session: Session) -> None:
+        """Attach a session, unless it is the scope's latest already."""
+        if not (self.links and self.links[0].id == session.id):
+            self.attach(session)
+
+    def bind(self, session: Session, *, all_agents: bool = False) -> None:
+        """Attach a session, as the one that `started` gives from now on."""
+        self.attach(session)
+        conversation, tool, agent = self._scope
+        name = STARTED_FOR_ALL if all_agents else f"{_STARTED_FOR}{agent}"
+        self._scopes.append(Scope(conversation, tool, name))
+
+    def record(self, session: Session, content: bytes, call_id: str | None) -> None:
+        """Attach a session, and store its last thought with the call that made it."""
+        self._target = copy = self._copy_of(session)
+        if not copy.is_stored:  # A fork starts with thoughts.
+            self._entries += map(Entry, session.thoughts[:-1])
+        thought = session.thought(session.count)
+        self._entries.append(Entry(thought, content, None if call_id is None else digest(call_id)))
+        if call_id is not None:
+            self._keys[self._call_key(call_id, content)] = thought.number
+
+    def commit(self) -> bool:
+        """Write what was recorded. It is False if another writer got in first."""
+        if (copy := self._target) is None:
+            return True
+        session, top = copy.session, self.links[:1]
+        header = session.header
+        if not (top and top[0].id == header.id):
+            self._keys[handle_key(conversation_key(self._scope.conversation), session.handle)] = 0
+        change = Change(
+            header=header,
+            after=copy.count if copy.is_stored else None,
+            entries=self._entries,
+            finished=session.finished,
+            token=self._new_token,
+            keys=self._keys,
+            scopes=self._scopes,
+            top=top,
+        )
+        if not self._store.write(change):
+            if not copy.is_stored and self._store.read(header.id, session.count):
+                raise session_exists(header.id)
+            return False
+        copy.is_stored, copy.token = True, copy.token or self._new_token
+        copy.take_in(self._entries)
+        return True
+
+    def release(self) -> None:
+        """Put the copies back, less any thought that was not stored."""
+        for id, copy in self._loaded.items():
+            if copy and copy.is_stored:
+                self.undo(copy.session)
+                self._copies.put(id, copy)
+
+    def undo(self, session: Session) -> Session:
+        """The session without the thought that was just added to it. Use that from here on."""
+        copy = self._copy_of(session)
+        if session.count > copy.count:
+            copy.session = session.snapshot(copy.count if copy.is_stored else session.count - 1)
+        return copy.session
+
+    def _copy_of(self, session: Session) -> Copy:
+        copy = self._loaded.get(session.id)
+        if copy is None or copy.session is not session:
+            copy = self._loaded[session.id] = Copy(session, is_stored=False)
+        return copy
+
+    def _located(self, key: bytes) -> Session | None:
+        place = self._store.locate(key)
+        session = self._load(place[0]) if place else None
+        return session and self._on_this_timeline(session)
+
+    def _on_this_timeline(self, session: Session) -> Session:
+        """A model that has been taken back still knows the session by its old name."""
+        current = self._current
+        return current if current and self._is_fork_of(current, session) else session
+
+    def _is_fork_of(self, fork: Session, source: Session) -> bool:
+        parent = fork.header.parent
+        for _ in range(_MOST_ANCESTORS):
+            if parent is None or parent.forked_at is None or fork is source:
+                break
+            if parent.id == source.id:
+                return True
+            record = self._store.read(parent.id, fork.limits.thoughts * 2 + 2)  # The header alone.
+            parent = record.header.parent if record else None
+        return False
+
+    def _load_if_sound(self, id: str) -> Session | None:
+        try:
+            return self._load(id)
+        except FormatError as error:
+            logger().error("%s", error)
+            self.damaged.append(error)
+            self._loaded[id] = None
+            return None
+
+    def _load(self, id: str) -> Session | None:
+        if id in self._loaded:
+            copy = self._loaded[id]
+            return copy.session if copy else None
+        copy = self._copies.take(id)
+        known = copy.count if copy else 0
+        record = self._store.read(id, max(known - 1, 0))
+        if copy and record:
+            last = copy.session.thought(known) if known else None
+            if picks_up_from(record, copy.session.header, last):
+                copy.take_in(record.entries[bool(known) :])
+            else:
+                copy, record = None, self._store.read(id, 0)
+        if record is None:
+            return None
+        if copy is None:
+            copy = Copy(Session.restore(record.header, clock=self._store.clock))
+            copy.take_in(record.entries)
+        copy.token = record.token
+        self._loaded[id] = copy
+        return copy.session
+
+    def _call_key(self, call_id: str, content: bytes) -> bytes:
+        conversation, tool, agent = self._scope
+        caller = f"{tool}\t{agent}" if agent else tool
+        return digest(f"{conversation_key(conversation).hex()}{content.hex()}{caller}\n{call_id}")

@@ -1,0 +1,73 @@
+"""Notices a model that goes round in circles, tells it so, and in the end stops it.
+
+Real chains reach 200 thoughts, and real sub-agents leave eight unfinished at once. A final step
+is never stopped.
+"""
+
+from collections.abc import Sequence
+
+from thoughtline.core.errors import LimitError
+from thoughtline.core.session import Session
+from thoughtline.stores import Link, Turn
+from thoughtline.stores.turn import WINDOW
+from thoughtline.tools.step import Step
+
+MOST_WITHOUT_AN_ANSWER = 500
+_TOLD_AFTER = 80  # Thoughts, when yet another chain begins.
+_PAUSE_SECONDS = 900  # After this long, the earlier chains were abandoned and not a loop.
+_LOOKED_AT = 45
+_FEW_NUMBERS = 15
+_LEAST_LIMIT = 20
+_ANSWER = "Give your answer, or say what you could not settle."
+
+
+def watch(turn: Turn, session: Session | None, step: Step, limit: int, now: float) -> str | None:
+    """What to tell the model about its pace, if anything. None for `session` means a new one.
+
+    Raises:
+        LimitError: It has sent too many steps, over several chains, with no answer.
+    """
+    if step.final:
+        return None
+    goes_on = session is not None and (not step.number or step.number >= session.next_label)
+    if not goes_on and (notice := _across_sessions(turn, session is None, limit, now)):
+        return notice
+    if session is None:
+        return None
+    if not goes_on and _numbers_go_round(session):
+        return f"Your last {_LOOKED_AT} steps reuse the same few numbers. {_ANSWER}"
+    limit, left = session.limits.thoughts, session.thoughts_left - 1
+    if limit >= _LEAST_LIMIT and 0 <= left <= limit // 10:
+        return f"Only {left} more steps fit before the answer. {_ANSWER}"
+    return None
+
+
+def _across_sessions(turn: Turn, starts_another: bool, limit: int, now: float) -> str | None:
+    chains = _unanswered(turn.links, now)
+    if len(chains) == WINDOW:
+        chains = _unanswered(turn.more_links(MOST_WITHOUT_AN_ANSWER), now)
+    if len(chains) + starts_another < 2:
+        return None
+    steps = sum(link.count for link in chains)
+    problem = f"You have sent {steps} steps with no answer, starting over as you go."
+    if steps >= max(MOST_WITHOUT_AN_ANSWER, limit):
+        raise LimitError("runaway", f"{problem} This one was not recorded.", _ANSWER)
+    if starts_another and (len(chains) >= WINDOW or (len(chains) > 1 and steps >= _TOLD_AFTER)):
+        return f"{problem} {_ANSWER}"
+    return None
+
+
+def _unanswered(links: Sequence[Link], now: float) -> Sequence[Link]:
+    """The latest sessions, back to an answer or a long pause."""
+    for count, link in enumerate(links):
+        if link.finished or not link.count or now - link.updated > _PAUSE_SECONDS:
+            return links[:count]
+        now = link.updated
+    return links
+
+
+def _numbers_go_round(session: Session) -> bool:
+    if session.count < _LOOKED_AT:
+        return False
+    recent = map(session.thought, range(session.count - _LOOKED_AT + 1, session.count + 1))
+    return len({(thought.ref, thought.branch) for thought in recent}) <= _FEW_NUMBERS
