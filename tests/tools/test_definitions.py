@@ -143,7 +143,8 @@ def test_annotations_tell_the_truth():
     def having(hint, tools):
         return [tool.name for tool in tools if tool.definition("mcp")["annotations"][hint]]
 
-    assert having("readOnlyHint", TOOLS) == having("idempotentHint", TOOLS) == ["recall"]
+    assert having("readOnlyHint", TOOLS) == [tool.name for tool in TOOLS]
+    assert having("idempotentHint", TOOLS) == ["recall"]
     assert having("destructiveHint", TOOLS) == having("openWorldHint", TOOLS) == []
     assert having("openWorldHint", [ThinkDeep(expert=str)]) == ["thinkdeep"]
 

@@ -229,7 +229,7 @@ class TestReplies:
 
     def test_default_limits(self):
         assert (SequentialThinking().limits, DeepReasoning().limits) == (
-            Limits(500, 250, 10),
+            Limits(500, 250, 500),
             Limits(50, 10, 10),
         )
 
@@ -247,7 +247,7 @@ class TestReplies:
             send(tool, step(5))
             .data["error"]
             .startswith(
-                "Max thoughts reached (1). Only a final thought still fits. To go on, restart"
+                "Max thoughts reached (1). Only a final thought still fits. Give your answer now"
             )
         )
 
@@ -381,7 +381,7 @@ def test_every_part_of_a_step_is_kept_together():
                 total=9,
                 needs_more=True,
                 notes=[Gap("G")],
-                proposal="P.",
+                proposal=f"P{len(call.paths)}.",
                 kind="evidence",
                 keep=call.paths[1:],
                 branch=call.paths[0],
@@ -391,7 +391,12 @@ def test_every_part_of_a_step_is_kept_together():
     send(tool, {"paths": "[id].tsx", "link": ' {"url": "a"}', 7: 1})
     assert tool.seen == Call(("[id].tsx",), Link("a"))
     reply = send(tool, {"paths": ["b", "[id].tsx"]})
-    assert reply.thought.notes == (Gap("G"), Proposal("P."), Closure("[id].tsx", True), NeedsMore())
+    assert reply.thought.notes == (
+        Gap("G"),
+        Proposal("P2."),
+        Closure("[id].tsx", True),
+        NeedsMore(),
+    )
     assert (reply.thought.total, reply.thought.kind, reply.data["hypothesis_id"]) == (
         9,
         "evidence",

@@ -297,7 +297,7 @@ def test_a_flood_of_slips_gets_a_short_notice():
         "notice"
     ]
     assert len(notice) < 1500
-    assert notice.endswith("There were 4980 more slips.")
+    assert notice.endswith("There were 4980 more mistakes.")
 
 
 JSON = st.recursive(

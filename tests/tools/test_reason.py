@@ -77,7 +77,6 @@ class TestReason:
         assert "notice" not in send(tool, {**stale, "hypothesis": "H."}).data
         assert [h.status for h in tool.sessions("c")[0].hypotheses.values()] == [
             "revised",
-            "proposed",
             "verified",
         ]
 
@@ -180,17 +179,11 @@ class TestReason:
         )
         assert refused.code == "gates_failed"
         assert "'Cheap'" in refused.data["error"]
-        assert "State a hypothesis" in refused.data["error"]
+        assert "unresolved" in refused.data["error"]
         check = {"aspect": "constraints", "passed": True, "reason": "Free."}
         reply = send(
             tool,
-            {
-                "thought": "End.",
-                "done": True,
-                "hypothesis": "H.",
-                "verdict": "supports",
-                "checks": [check],
-            },
+            {"thought": "End.", "done": True, "checks": [check]},
         )
         assert reply.data["audit"]["passed"]
         assert "- Constraints: pass: Free." in reply.data["handoff"]
@@ -221,7 +214,11 @@ class TestRecall:
             {"thought": "Right.", "revises": 1},
             {"thought": "Or.", "branch": "b"},
         ).data["session"]
-        assert send(Recall(tool.store), {}).data == {
+        digest = send(Recall(tool.store), {}).data
+        check, revise, *_ = digest.pop("outstanding")
+        assert "'Cheap'" in check
+        assert "Revise thought 2" in revise
+        assert digest == {
             "session": handle,
             "finished": False,
             "last_number": 4,
@@ -232,9 +229,9 @@ class TestRecall:
             "gaps": ["G?"],
             "other_sessions": [f"{other}: Earlier"],
             "thoughts": [
-                "2 (hypothesis, stale): Rests.",
+                "2 (hypothesis, in doubt): Rests.",
                 "3 (revises 1): Right.",
-                "4 (branch, on b): Or.",
+                "4 (on b): Or.",
             ],
         }
 

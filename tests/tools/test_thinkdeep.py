@@ -54,7 +54,7 @@ def test_every_reply_fits_the_output_schema():
     schema = {**tool.definition("mcp")["outputSchema"], "additionalProperties": False}
     last = final(2, model="m", images=["a.png"], issues_found=[issue("Bad.", "low")])
     seen = set()
-    for call in (step(1, stray=1), last, last):
+    for call in (step(1, stray=1, findings="Long. " * 12_000), last, last):
         reply = send(tool, call)
         jsonschema.validate(json.loads(reply.text), schema)
         seen |= set(reply.data)
@@ -171,7 +171,7 @@ def test_a_backtrack_that_restates_the_theory_keeps_it_working(tool):
         ({"confidence": "sure"}, "almost_certain"),
         ({"findings": ""}, "findings was missing"),
         ({"temperature": 7}, "0 to 1"),
-        ({"issues_found": [issue("Race.", "dire")]}, "critical"),
+        ({"issues_found": [issue("Race.", 7)]}, "a word"),
     ],
 )
 def test_a_slip_is_repaired_or_if_strict_refused(slip, says):
@@ -267,7 +267,8 @@ def test_a_made_up_id_is_never_a_key(tool):
     assert one.session_id != two.session_id
     assert one.data["continuation_id"] != "made-up"
     assert "not known" in two.data["notice"]
-    assert again.data == two.data
+    assert again.data["notice"].startswith(two.data["notice"])
+    assert again.data | {"notice": ""} == two.data | {"notice": ""}
     assert "not known" in send(tool, step(1, continuation_id="another")).data["notice"]
 
 

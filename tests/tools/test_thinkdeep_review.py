@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -63,7 +64,7 @@ class TestFaultsOfTheOriginal:
         assert all(finding in expert.requests[0].prompt for finding in findings)
 
     def test_a_prose_review_with_a_json_block_is_kept_whole(self, store):
-        answer = ' Before.\n```json\n{"status": "ok"}\n```\n' + "After. " * 30_000
+        answer = ' Before.\n```json\n{"status": "ok"}\n```\n' + "After. " * 8_000
         tool = ThinkDeep(expert=ScriptedExpert(answer), store=store)
         assert send(tool, final()).data["expert_analysis"] == answer
         assert tool.sessions("c")[0].review.text == answer
@@ -192,10 +193,21 @@ def test_an_objection_can_be_answered_and_reviewed_again(store):
     assert "Check the pool." in expert.requests[1].prompt
 
 
-def test_racing_resends_store_one_review(store):
-    together = threading.Barrier(6, timeout=PATIENCE)
-    tool = ThinkDeep(expert=lambda _: f"Opinion {together.wait()}.", store=store)
-    replies = in_threads(lambda n: tool.call(final(), conversation="c", call_id=str(n)), 6)
+def test_racing_resends_ask_for_one_review(store):
+    together, asked = threading.Barrier(6, timeout=PATIENCE), []
+
+    def expert(request):
+        asked.append(request)
+        time.sleep(0.1)
+        return AGREES
+
+    def resend(n):
+        together.wait()
+        return tool.call(final(), conversation="c", call_id=str(n))
+
+    tool = ThinkDeep(expert=expert, store=store)
+    replies = in_threads(resend, 6)
+    assert len(asked) == 1
     assert kinds(tool) == [["conclusion", "review"]]
     assert {r.data["expert_analysis"] for r in replies} == {tool.sessions("c")[0].review.text}
 
