@@ -95,12 +95,13 @@ def test_any_session_survives_every_format_and_store(location):
         round_trip()
 
 
-def test_a_full_memory_store_refuses_new_sessions_and_drops_none():
+def test_a_full_memory_store_refuses_new_sessions_and_drops_none(caplog):
     store = MemoryStore(max_sessions=2)
     tool = SequentialThinking(store=store)
     reply = send(tool, step(1, 3), step(1, 4), step(1, 5))
     assert reply.code == "store_full"
-    assert "raise max_sessions" in reply.data["error"]
+    assert "raise max_sessions" in caplog.text
+    assert "max_sessions" not in reply.text
     assert send(tool, step(2, 3)).thought.number == 2
     store.delete(store.list()[0].id)
     assert not send(tool, step(1, 5)).is_error

@@ -47,7 +47,7 @@ class TestSqlite:
             (
                 lambda path: (
                     SqliteStore(path).close()
-                    or execute(path, "UPDATE thoughtline_schema SET version = 2")
+                    or execute(path, "UPDATE thoughtline_schema SET version = 99")
                 ),
                 "newer_version",
             ),
@@ -82,17 +82,16 @@ class TestSqlite:
             other.rollback()
             assert session.think("Free.").number == 1
 
-    def test_a_stuck_write_holds_up_no_read_and_no_write_for_long(self, path):
+    def test_a_slow_turn_holds_up_no_read_and_no_write(self, path):
         with SqliteStore(path, timeout=0.05) as store, ThreadPoolExecutor(1) as other_thread:
-            store.create()
 
-            def stuck(turn, _):
-                assert len(other_thread.submit(store.list).result(30)) == 1
-                return other_thread.submit(store.create).exception(30).code
+            def slow(turn, _):
+                other_thread.submit(store.create).result(30)
+                return other_thread.submit(store.list).result(30)
 
-            assert store.transact("c", "tool", stuck, None) == "store_locked"
+            assert len(store.transact("c", "tool", slow, None)) == 1
 
-    def test_a_full_disk(self, path):
+    def test_a_full_disk(self, path, caplog):
         with SqliteStore(path) as store:
             tool = SequentialThinking(store=store)
             session = store.open(send(tool, step(1)).session_id)
@@ -102,10 +101,8 @@ class TestSqlite:
             with refusal("store_full", "disk is full", unchanged=session):
                 session.think("x" * 50_000)
             reply = send(tool, step(2, text="x" * 50_000))
-            assert (
-                reply.data["error"]
-                == "The store's disk is full. Nothing was recorded. Tell the user: Free some space."
-            )
+            assert (reply.code, "disk" in reply.text) == ("store_full", False)
+            assert "Free some space." in caplog.text
             store._writer.connection.execute("PRAGMA max_page_count = 10000")
             assert send(tool, step(2, text="x" * 50_000)).thought.number == 2
 
@@ -195,11 +192,13 @@ class TestPostgres:
             send(SequentialThinking(store=store), step(1))
 
             def work(turn, _):
-                other.delete((session := turn.latest()).id)
-                turn.token(session)
+                if session := turn.latest():
+                    other.delete(session.id)
+                    return turn.token(session)
+                return None
 
-            with refusal("unknown_session"):
-                store.transact("c", "sequentialthinking", work, None)
+            assert store.transact("c", "sequentialthinking", work, None) is None
+            assert store.list() == []
 
     def test_a_locked_table(self, server):
         url = server.new_database()
@@ -215,7 +214,7 @@ class TestPostgres:
         url = server.new_database()
         PostgresStore(url).close()
         with psycopg.connect(url) as connection:
-            connection.execute("UPDATE thoughtline_schema SET version = 2")
+            connection.execute("UPDATE thoughtline_schema SET version = 99")
         with refusal("newer_version", "Upgrade"):
             PostgresStore(url)
 
