@@ -1,0 +1,49 @@
+"""Check the manual's examples with strict mypy and with pyright, as a user's code would be.
+
+Each page becomes one module, whose line numbers are the page's. Name pages to check only those.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def code_of(page):
+    """The page's Python, with every other line blank. A doctest's expected output is not code."""
+    lines = []
+    parts = re.split(r"(?ms)(?<=^```python\n)(.*?)(?=^```$)", page.read_text("utf-8"))
+    for place, part in enumerate(parts):
+        is_doctest = part.startswith(">>>")
+        for line in part.splitlines():
+            if place % 2 == 0 or (is_doctest and not line.startswith((">>> ", "... "))):
+                lines.append("")
+            else:
+                lines.append(line[4:] if is_doctest else line)
+    return "\n".join(lines) + "\n"
+
+
+def main(names):
+    pages = [*map(Path, names)] or [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    with tempfile.TemporaryDirectory() as folder:
+        for page in pages:
+            # The suffix keeps a page such as mcp.md from hiding the package of that name.
+            module = Path(folder, f"{page.stem.replace('-', '_')}_md.py")
+            module.write_text(code_of(page), "utf-8")
+        # A doctest shows a value by naming it alone on a line.
+        settings = {"typeCheckingMode": "standard", "reportUnusedExpression": False}
+        Path(folder, "pyrightconfig.json").write_text(json.dumps(settings), "utf-8")
+        commands = [
+            ["mypy", "--strict", "--cache-dir", str(ROOT / ".mypy_cache" / "docs"), "."],
+            ["pyright", "--pythonpath", sys.executable],
+        ]
+        runs = [subprocess.run([sys.executable, "-m", *each], cwd=folder) for each in commands]
+    return any(run.returncode for run in runs)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
