@@ -30,19 +30,19 @@ _DERIVED: dict[type, tuple[str, ...]] = {Audit: ("passed",), Handoff: ("support"
 _RESTORE = "Restore it from a good copy."
 
 
-def to_data(value: Session | Thought | Audit | Handoff) -> dict[str, Any]:
-    """A session, a thought, an audit or a handoff as dicts, lists, text, numbers and booleans.
+def to_data(session: Session | Thought | Audit | Handoff) -> dict[str, Any]:
+    """A session, or one of its thoughts, its audit or its handoff, as plain JSON values.
 
     A thought is as it is in its session's data, without the fields that are at their defaults.
 
     Raises:
         InputError: It is none of those.
     """
-    if isinstance(value, Session):
-        return _session_data(value)
-    if not isinstance(value, Thought | Audit | Handoff):
-        raise invalid("The value", "a Session, a Thought, an Audit or a Handoff", value)
-    data: dict[str, Any] = _plain(value)
+    if isinstance(session, Session):
+        return _session_data(session)
+    if not isinstance(session, Thought | Audit | Handoff):
+        raise invalid("The value", "a Session, a Thought, an Audit or a Handoff", session)
+    data: dict[str, Any] = _plain(session)
     return data
 
 
