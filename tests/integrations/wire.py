@@ -16,7 +16,10 @@ class Wire:
         self.process, self._ids = process, count()
         client = {"name": "wire", "version": "1"}
         self.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-        self._write(method="notifications/initialized")
+        self.notify("notifications/initialized")
+
+    def notify(self, method, **params):
+        self._write(method=method, params=params)
 
     def send(self, method, **params):
         self._write(id=(id := next(self._ids)), method=method, params=params)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from pathlib import Path
 from queue import Full, Queue
 from threading import Thread
 from typing import Self
@@ -26,14 +27,19 @@ async def requests() -> AsyncIterator[str]:
     """The lines of standard input, each one fit for the SDK's parser.
 
     The SDK's reader takes a trip to a thread pool for each line, and outlasts Ctrl-C.
+    Standard input itself reads as empty from here on, or a program that a tool starts would
+    inherit it and swallow requests.
     """
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[str | None] = asyncio.Queue()
+    private = os.dup(0)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
 
     def read() -> None:
-        with suppress(RuntimeError):  # The loop has closed.
+        with suppress(RuntimeError, ConnectionError):  # The loop has closed, or the client has.
             try:
-                with open(0, encoding="utf-8", errors="replace", closefd=False) as source:
+                with os.fdopen(private, encoding="utf-8", errors="replace") as source:
                     for line in source:
                         loop.call_soon_threadsafe(lines.put_nowait, line)
             finally:
