@@ -44,7 +44,7 @@ NO_METADATA = Metadata({})
 
 def freeze(values: Mapping[str, Any] | None) -> Metadata:
     """A frozen copy of `values`, which must be a mapping of JSON values or None."""
-    if values is None:
+    if values is None or values is NO_METADATA:
         return NO_METADATA
     if type(values) is Metadata:
         return values

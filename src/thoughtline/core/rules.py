@@ -14,7 +14,7 @@ import attrs
 from thoughtline.core import validation as v
 from thoughtline.core.errors import LimitError, RuleError, invalid, preview
 from thoughtline.core.limits import MAX_COUNTER
-from thoughtline.core.metadata import Metadata, freeze
+from thoughtline.core.metadata import NO_METADATA, Metadata, freeze
 from thoughtline.core.notes import (
     Closure,
     Evidence,
@@ -31,11 +31,7 @@ from thoughtline.core.values import MAIN, Kind, Mode, Thought, checked_cites, cl
 Graph = dict[str, list[str]]
 
 
-def _metadata(value: Mapping[str, Any] | None) -> Metadata:
-    return freeze(value)
-
-
-@attrs.define(kw_only=True, weakref_slot=False)
+@attrs.define(kw_only=True, weakref_slot=False, on_setattr=attrs.setters.NO_OP)
 class Draft:
     """A thought as its writer asks for it. The fields mean what they do on a `Thought`.
 
@@ -59,7 +55,7 @@ class Draft:
     final: bool | None = None
     label: int | None = None
     notes: tuple[Note, ...] = attrs.field(default=(), converter=checked_notes)
-    metadata: Metadata = attrs.field(default=None, converter=_metadata)
+    metadata: Metadata = attrs.field(default=NO_METADATA, converter=freeze)
     agent: str | None = None
     time: float | None = None
 
@@ -68,7 +64,7 @@ def complete(state: State, draft: Draft, time: float) -> Thought:
     """The thought that `draft` would be, if it came next."""
     number = len(state.thoughts) + 1
     if draft.number is not None:
-        _check_number(state, v.counter("number", draft.number))
+        _check_number(v.counter("number", draft.number), number)
     branch, origin, revises, final = draft.branch, draft.origin, draft.revises, draft.final
     if branch is not None and (branch != MAIN or draft.opens_branch):
         origin = _origin(state, draft, branch)
@@ -79,7 +75,7 @@ def complete(state: State, draft: Draft, time: float) -> Thought:
             branch = target.branch
         if final is None:
             final = target.final and target is state.last
-    label = None if draft.label is None else v.counter("label", draft.label)
+    known_as = number if draft.label is None else v.counter("label", draft.label)
     total = state.total if draft.total is None else v.counter("total", draft.total)
     hypothesis, notes = draft.hypothesis, draft.notes
     if notes:
@@ -95,9 +91,9 @@ def complete(state: State, draft: Draft, time: float) -> Thought:
         hypothesis=hypothesis,
         confidence=draft.confidence,
         mode=draft.mode,
-        total=max(total, label or number),
+        total=total if total > known_as else known_as,
         final=False if final is None else final,
-        label=label,
+        label=draft.label,
         time=time,
         notes=notes,
         metadata=draft.metadata,
@@ -109,8 +105,8 @@ def check(state: State, thought: Thought) -> None:
     """Raise unless `thought` may come next."""
     if not isinstance(thought, Thought):
         raise invalid("Each of a session's thoughts", "a Thought", thought)
-    _check_number(state, thought.number)
-    if thought.total < thought.ref:
+    _check_number(thought.number, len(state.thoughts) + 1)
+    if thought.total < (thought.label or thought.number):
         expected = f"a whole number from {thought.ref} to {MAX_COUNTER:,}"
         raise invalid("total", expected, thought.total)
     for cited in thought.cites:
@@ -180,8 +176,8 @@ def _complete_notes(
     return hypothesis, notes
 
 
-def _check_number(state: State, number: int) -> None:
-    if number != (expected := len(state.thoughts) + 1):
+def _check_number(number: int, expected: int) -> None:
+    if number != expected:
         problem = f"The next thought is number {expected}, not {number}."
         raise RuleError("wrong_number", problem, "Use that.")
 

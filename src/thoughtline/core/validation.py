@@ -13,7 +13,7 @@ T = TypeVar("T")
 Validate = Callable[[str, Any], Any]
 Validator = Callable[[Any, Any, Any], Any]
 
-_LAST_TIME = 253_370_764_800  # The year 9999, past which `datetime` gives up.
+_LAST_TIME = 253_370_764_800.0  # The year 9999, past which `datetime` gives up.
 
 
 def text(name: str, value: object, limit: int = MAX_TEXT) -> str:
@@ -70,13 +70,9 @@ def fraction(name: str, value: object) -> float:
 
 
 def seconds(name: str, value: object) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, (int, float))
-        or not 0 <= value < _LAST_TIME
-    ):
+    if not isinstance(value, (float, int)) or type(value) is bool or not 0 <= value < _LAST_TIME:
         raise invalid(name, "seconds since 1970", value)
-    return float(value)
+    return value
 
 
 def member(name: str, value: Any, options: type[E]) -> E:
