@@ -5,9 +5,8 @@ passes or refuses the whole thought, new or loaded. Loading runs `check` again, 
 may only grow: a rule that binds new thoughts alone belongs in `complete`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import attrs
 

@@ -4,6 +4,7 @@ import builtins
 import heapq
 import time
 from bisect import bisect_left, insort
+from collections.abc import Iterable
 from itertools import count, islice
 from operator import attrgetter
 from threading import Lock
@@ -29,9 +30,12 @@ from thoughtline.stores.records import (
     thought_bytes,
 )
 from thoughtline.stores.store import Store
+from thoughtline.stores.turn import Turn
 
 _NEARLY_FULL = 0.8
 _LEAST_SHARE = 10  # Sessions, so that a small store is still of use to one conversation.
+
+_USED_UP = "A conversation has used up its share of the memory store"
 
 _age = attrgetter("header.created", "position")
 
@@ -49,7 +53,12 @@ class _Kept:
     entries: list[Entry] = attrs.Factory(list)
     keys: list[bytes] = attrs.Factory(list)
     scopes: list[Scope] = attrs.Factory(list)
+    shelves: "list[_Shelf]" = attrs.Factory(list)  # Its conversations', its own first.
     opened: Session | None = None  # The one object that programs are given for it.
+
+    def link(self, first_turn: int, last_turn: int) -> Link:
+        count = len(self.entries)
+        return Link(self.header.id, count, self.finished, self.updated, first_turn, last_turn)
 
 
 @attrs.define(weakref_slot=False)
@@ -58,10 +67,22 @@ class _Shelf:
 
     sessions: list[_Kept] = attrs.Factory(list)
     size: int = 0
-    scopes: dict[Scope, dict[str, Link]] = attrs.Factory(dict)  # Each with its latest last.
+    # Each scope has its latest link last. A link's facts are brought up to date as it is read.
+    scopes: dict[Scope, dict[str, Link]] = attrs.Factory(dict)
+    changes: int = 0
+    # The last turn, which serves again if there have been only that many changes.
+    parked: tuple[int, Turn] | None = None
+
+    def add(self, kept: _Kept) -> None:
+        if self.sessions and _age(kept) < _age(self.sessions[-1]):
+            insort(self.sessions, kept, key=_age)
+        else:
+            self.sessions.append(kept)
 
     def take_out(self, kept: _Kept) -> None:
         del self.sessions[bisect_left(self.sessions, _age(kept), key=_age)]
+        self.changes += 1
+        self.parked = None
 
 
 class MemoryStore(Store):
@@ -117,19 +138,24 @@ class MemoryStore(Store):
 
     @override
     def write(self, change: Change) -> bool:
-        size = header_bytes(change.header) if change.after is None else 0
+        header, scopes = change.header, change.scopes
+        size = header_bytes(header) if change.after is None else 0
         for entry in change.entries:
             size += thought_bytes(entry.thought)
         with self._lock:
-            kept = self._kept.get(change.header.id)
+            kept = self._kept.get(header.id)
             if (len(kept.entries) if kept else None) != change.after:
                 return False
-            if change.scopes and change.is_outdated(self._recent(change.scopes[0], 1)):
+            top = self._top(scopes[0]) if scopes else []
+            if change.is_outdated(top) or (change.token and kept and kept.token):
                 return False
-            if kept and kept.token and change.token:
-                return False
-            self._require_space(change.header, size, is_new=kept is None)
-            kept = self._apply(kept or self._new(change.header), change, size)
+            self._require_space(header, size, kept)
+            kept = kept or self._new(header)
+            self._append(kept, change, size)
+            for scope in scopes[1:] if top and top[0].id == header.id else scopes:
+                self._make_latest(kept, scope)
+            for shelf in kept.shelves:
+                shelf.changes += 1
             should_warn = self._has_just_become_nearly_full()
         if should_warn:
             logger().warning(
@@ -172,7 +198,7 @@ class MemoryStore(Store):
                 return False
             del self._kept[id]
             self._all.take_out(kept)
-            self._charge(kept.header, -kept.size)
+            self._charge(kept, -kept.size)
             for key in kept.keys:
                 if key in self._keys and self._keys[key][0] == id:
                     del self._keys[key]
@@ -181,9 +207,10 @@ class MemoryStore(Store):
                 del scopes[scope][id]
                 if not scopes[scope]:
                     del scopes[scope]
-            for conversation in {scope.conversation for scope in kept.scopes}:
-                self._conversations[conversation].take_out(kept)
-                if not self._conversations[conversation].sessions:
+            for shelf in kept.shelves:
+                shelf.take_out(kept)
+            for conversation in {kept.header.conversation, *(s.conversation for s in kept.scopes)}:
+                if conversation is not None and not self._conversations[conversation].sessions:
                     del self._conversations[conversation]
             return True
 
@@ -202,83 +229,118 @@ class MemoryStore(Store):
             is_behind = session.count < len(kept.entries)
         return session.refresh() if is_behind else session
 
+    @override
+    def _begin_turn(self, scope: Scope) -> Turn:
+        """Most calls follow on from the one before, and then nothing needs reading again."""
+        with self._lock:
+            shelf = self._conversations.get(scope.conversation)
+            changes, parked = (shelf.changes, shelf.parked) if shelf else (0, None)
+            if shelf:
+                shelf.parked = None
+        if parked and parked[0] == changes and parked[1].scope == scope:
+            turn = parked[1]
+        else:
+            if parked:
+                parked[1].release()
+            turn = super()._begin_turn(scope)
+        turn.changes_seen = changes
+        return turn
+
+    @override
+    def _end_turn(self, turn: Turn, committed: bool) -> None:
+        shelf = self._conversations.get(turn.scope.conversation)
+        if committed and shelf and turn.go_again():
+            with self._lock:
+                if shelf.changes == turn.changes_seen + 1:  # Its own write, and no other.
+                    shelf.parked = shelf.changes, turn
+                    return
+        turn.release()
+
+    def _top(self, scope: Scope) -> builtins.list[Link]:
+        shelf = self._conversations.get(scope.conversation)
+        links = shelf.scopes.get(scope) if shelf else None
+        return [self._current(next(reversed(links.values())))] if links else []
+
     def _recent(self, scope: Scope, limit: int) -> builtins.list[Link]:
         shelf = self._conversations.get(scope.conversation)
         if shelf is None:
             return []
+        links: Iterable[Link]
         if scope.tool is not None and scope.agent is not None:
-            links = shelf.scopes.get(scope)
-            return [*islice(reversed(links.values()), limit)] if links else []
-        matching = (
-            reversed(links.values())
-            for (_, tool, agent), links in shelf.scopes.items()
-            if scope.tool in (None, tool) and scope.agent in (None, agent)
-        )
-        return [*islice(heapq.merge(*matching, key=attrgetter("last_turn"), reverse=True), limit)]
+            links = reversed(shelf.scopes.get(scope, {}).values())
+        else:
+            matching = (
+                reversed(links.values())
+                for (_, tool, agent), links in shelf.scopes.items()
+                if scope.tool in (None, tool) and scope.agent in (None, agent)
+            )
+            links = heapq.merge(*matching, key=attrgetter("last_turn"), reverse=True)
+        return [*map(self._current, islice(links, limit))]
+
+    def _current(self, link: Link) -> Link:
+        kept = self._kept[link.id]
+        if link.count == len(kept.entries):
+            return link
+        return kept.link(link.first_turn, link.last_turn)
 
     def _new(self, header: Header) -> _Kept:
         kept = self._kept[header.id] = _Kept(header, next(self._ticks), header.created)
-        _shelve(self._all, kept)
+        self._all.add(kept)
+        if header.conversation is not None:
+            self._shelve(kept, header.conversation)
         return kept
 
-    def _apply(self, kept: _Kept, change: Change, size: int) -> _Kept:
-        id = kept.header.id
+    def _shelve(self, kept: _Kept, conversation: str) -> _Shelf:
+        shelf = self._conversations.get(conversation)
+        if shelf is None:
+            shelf = self._conversations[conversation] = _Shelf()
+        if not any(shelf is other for other in kept.shelves):
+            shelf.add(kept)
+            kept.shelves.append(shelf)
+        return shelf
+
+    def _append(self, kept: _Kept, change: Change, size: int) -> None:
         if change.entries:
             kept.entries += change.entries
             kept.updated, kept.finished = change.entries[-1].thought.time, change.finished
-        kept.token = kept.token or change.token
+        if change.token:
+            kept.token = change.token
         for key, number in change.keys.items():
-            if self._keys.get(key, ("", 0))[0] != id:
+            if self._keys.get(key, ("", 0))[0] != kept.header.id:
                 kept.keys.append(key)
-            self._keys[key] = id, number
-        for scope in change.scopes:
-            if scope not in kept.scopes:
-                self._join(kept, scope)
-        turn = next(self._ticks)
-        for scope in kept.scopes:
-            links = self._conversations[scope.conversation].scopes[scope]
-            is_raised = scope in change.scopes
-            old = links.pop(id, None) if is_raised else links[id]
-            links[id] = Link(
-                id=id,
-                count=len(kept.entries),
-                finished=kept.finished,
-                updated=kept.updated,
-                first_turn=old.first_turn if old else turn,
-                last_turn=old.last_turn if old and not is_raised else turn,
-            )
-        kept.size += size
-        self._charge(kept.header, size)
-        return kept
+            self._keys[key] = kept.header.id, number
+        self._charge(kept, size)
+        if change.finished:  # So that the links of past sessions are not made anew on each read.
+            for scope in kept.scopes:
+                links = self._conversations[scope.conversation].scopes[scope]
+                links[kept.header.id] = self._current(links[kept.header.id])
 
-    def _join(self, kept: _Kept, scope: Scope) -> None:
-        shelf = self._conversations.get(scope.conversation)
-        if shelf is None:
-            shelf = self._conversations[scope.conversation] = _Shelf()
-        if all(other.conversation != scope.conversation for other in kept.scopes):
-            _shelve(shelf, kept)
-        shelf.scopes.setdefault(scope, {})
-        kept.scopes.append(scope)
+    def _make_latest(self, kept: _Kept, scope: Scope) -> None:
+        links = self._shelve(kept, scope.conversation).scopes.setdefault(scope, {})
+        old, turn = links.pop(kept.header.id, None), next(self._ticks)
+        if old is None:
+            kept.scopes.append(scope)
+        links[kept.header.id] = kept.link(old.first_turn if old else turn, turn)
 
-    def _charge(self, header: Header, size: int) -> None:
+    def _charge(self, kept: _Kept, size: int) -> None:
         """A session's bytes count against the conversation that it began in."""
+        kept.size += size
         self._all.size += size
-        if header.conversation is not None:
-            self._conversations[header.conversation].size += size
+        if kept.header.conversation is not None:
+            kept.shelves[0].size += size
 
-    def _require_space(self, header: Header, size: int, is_new: bool) -> None:
-        if is_new and len(self._kept) >= self._max_sessions:
+    def _require_space(self, header: Header, size: int, kept: _Kept | None) -> None:
+        if kept is None and len(self._kept) >= self._max_sessions:
             raise _full("The memory store is full", self._max_sessions, "sessions")
         if self._all.size + size > self._max_bytes:
             raise _full("The memory store is full", self._max_bytes, "bytes")
         if header.conversation is None:
             return
         shelf = self._conversations.get(header.conversation)
-        used_up = "A conversation has used up its share of the memory store"
-        if is_new and shelf and len(shelf.sessions) >= self._sessions_each:
-            raise _full(used_up, self._sessions_each, "sessions")
+        if kept is None and shelf and len(shelf.sessions) >= self._sessions_each:
+            raise _full(_USED_UP, self._sessions_each, "sessions")
         if (shelf.size if shelf else 0) + size > self._bytes_each:
-            raise _full(used_up, self._bytes_each, "bytes")
+            raise _full(_USED_UP, self._bytes_each, "bytes")
 
     def _has_just_become_nearly_full(self) -> bool:
         had_warned = self._has_warned
@@ -287,13 +349,6 @@ class MemoryStore(Store):
             or self._all.size >= self._max_bytes * _NEARLY_FULL
         )
         return self._has_warned and not had_warned
-
-
-def _shelve(shelf: _Shelf, kept: _Kept) -> None:
-    if shelf.sessions and _age(kept) < _age(shelf.sessions[-1]):
-        insort(shelf.sessions, kept, key=_age)
-    else:
-        shelf.sessions.append(kept)
 
 
 def _summary(kept: _Kept) -> Summary:

@@ -1,21 +1,23 @@
 """The plain values that pass between a store and the code that uses it."""
 
+import json
 from collections.abc import Mapping, Sequence
-from sys import getsizeof
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 import attrs
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import StoreError, invalid
 from thoughtline.core.header import Header
+from thoughtline.core.metadata import NO_METADATA
 from thoughtline.core.notes import size_of
 from thoughtline.core.values import Thought, clip
 
 TITLE_WIDTH = 200
 _THOUGHT_BYTES = 400  # Besides its texts.
 _NOTE_BYTES = 100
-_HEADER_BYTES = 1_500
+_HEADER_BYTES = 4_000
 
 
 class Scope(NamedTuple):
@@ -29,13 +31,59 @@ class Scope(NamedTuple):
     agent: str | None = None
 
 
-@attrs.frozen(weakref_slot=False)
+def _as_plain(value: Any) -> Any:
+    return attrs.asdict(value) if attrs.has(type(value)) else repr(value)
+
+
+_canonical = json.JSONEncoder(
+    sort_keys=True, ensure_ascii=False, default=_as_plain, check_circular=False
+).encode
+
+
+def digest(value: object) -> bytes:
+    """A fixed-size key for any text or call. Stores hold these, so it may never change."""
+    return blake2b(_canonical(value).encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+@attrs.define(eq=False, weakref_slot=False)
+class Content:
+    """What a call said, to know a retry by. It is hashed only when something needs the hash."""
+
+    _values: Mapping[str, Any] | None
+    _digest: bytes = b""
+
+    def digest(self) -> bytes:
+        if (values := self._values) is not None:
+            self._digest, self._values = digest(values), None
+        return self._digest
+
+    def matches(self, other: "Content") -> bool:
+        if self._values is not None and other._values is not None:  # noqa: SLF001
+            return self._values == other._values  # noqa: SLF001
+        return self.digest() == other.digest()
+
+    def forget(self) -> None:
+        """Only a session's last call is ever compared, so an earlier one's values can go."""
+        self._digest, self._values = self._digest or b"?", None
+
+
+@attrs.define(weakref_slot=False)
 class Entry:
-    """A stored thought. If a tool's call made it, two hashes tell that call from others."""
+    """A stored thought. Make one as `Entry(thought, content, call_id)`.
+
+    Attributes:
+        thought: The thought.
+        content: If a tool's call made it, a hash of that call.
+        call_id: A hash of the call's id, if it had one.
+    """
 
     thought: Thought
-    content: bytes | None = None
+    said: Content | bytes | None = attrs.field(default=None, alias="content")
     call_id: bytes | None = None
+
+    @property
+    def content(self) -> bytes | None:
+        return self.said.digest() if isinstance(self.said, Content) else self.said
 
 
 @attrs.frozen(weakref_slot=False)
@@ -47,7 +95,7 @@ class Record:
     token: str | None = None
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Link:
     """A session's place in a scope.
 
@@ -96,12 +144,9 @@ class Change:
 
     def is_outdated(self, top: Sequence[Link]) -> bool:
         """Whether another writer got in first, given `store.recent(self.scopes[0], 1)`."""
-        if self.top is None or not (top or self.top):
-            return False
-        return not (top and self.top) or (top[0].id, top[0].count) != (
-            self.top[0].id,
-            self.top[0].count,
-        )
+        if self.top and top:
+            return top[0].id != self.top[0].id or top[0].count != self.top[0].count
+        return self.top is not None and bool(top or self.top)
 
 
 @attrs.frozen
@@ -183,10 +228,10 @@ class Listing:
 
 def thought_bytes(thought: Thought) -> int:
     """About how much memory a thought takes."""
-    size = _THOUGHT_BYTES + getsizeof(thought.text)
+    size = _THOUGHT_BYTES + thought.text.__sizeof__()
     for note in thought.notes:
         size += _NOTE_BYTES + size_of(note)
-    return size + len(repr(thought.metadata)) if thought.metadata else size
+    return size if thought.metadata is NO_METADATA else size + len(repr(thought.metadata))
 
 
 def header_bytes(header: Header) -> int:

@@ -20,10 +20,10 @@ from thoughtline.escaping import to_json
 from thoughtline.serializers.formats import parse_json
 from thoughtline.serializers.plain import structure, unstructure
 from thoughtline.stores import schema
-from thoughtline.stores.records import Change, Entry, Link, Listing, Record, Scope, Summary
+from thoughtline.stores.records import Change, Entry, Link, Listing, Record, Scope, Summary, digest
 from thoughtline.stores.schema import Query
 from thoughtline.stores.store import Store
-from thoughtline.stores.turn import conversation_key, digest
+from thoughtline.stores.turn import conversation_key
 from thoughtline.stores.working_copies import damaged_session
 
 T = TypeVar("T")

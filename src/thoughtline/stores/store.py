@@ -238,21 +238,27 @@ class Store(ABC):
         raises, nothing is stored. With no `tool`, the turn only reads, and sees every tool.
         """
         scope = Scope(conversation, tool, agent or "")
-        copies = self._copies
-        ticket = copies.wait_briefly_for(scope)
+        ticket = self._copies.wait_briefly_for(scope) if self.blocks else None
         deadline = None
         try:
             while True:
-                turn = Turn(self, copies, scope)
+                turn, committed = self._begin_turn(scope), False
                 try:
                     result = work(turn, job)
-                    if turn.commit():
+                    if committed := turn.commit():
                         return result
                 finally:
-                    turn.release()
-                deadline = self._keep_trying(deadline)
+                    self._end_turn(turn, committed)
+                deadline = _keep_trying(deadline, self.timeout)
         finally:
-            copies.let_others_in(scope, ticket)
+            if ticket:
+                self._copies.let_others_in(scope, ticket)
+
+    def _begin_turn(self, scope: Scope) -> Turn:
+        return Turn(self, self._copies, scope)
+
+    def _end_turn(self, turn: Turn, committed: bool) -> None:
+        turn.release()
 
     async def in_order(self, conversation: str, work: Callable[[], T], *, slow: bool = False) -> T:
         """Run `work` after the conversation's earlier work, without blocking the event loop.
@@ -286,13 +292,6 @@ class Store(ABC):
         if not isinstance(older_than, timedelta) or older_than < timedelta():
             raise invalid("older_than", "a timedelta of zero or more", older_than)
         return self.clock() - older_than.total_seconds()
-
-    def _keep_trying(self, deadline: float | None) -> float:
-        if deadline is None:
-            return time.monotonic() + self.timeout
-        if time.monotonic() > deadline:
-            raise locked(self.timeout)
-        return deadline
 
     # These are made on first use, so that a subclass needs no `super().__init__()`, and again
     # after a fork, which may have caught another thread holding their locks.
@@ -366,10 +365,19 @@ class _Journal:
             if self._store.write(change):
                 self.note(change.entries)
                 return thought
-            deadline = self._store._keep_trying(deadline)
+            deadline = _keep_trying(deadline, self._store.timeout)
 
     def _finishes(self, thought: Thought) -> bool:
         return self._finished if thought.kind is Kind.REVIEW else thought.final
+
+
+def _keep_trying(deadline: float | None, timeout: float) -> float:
+    """The deadline for a write that another writer keeps getting ahead of."""
+    if deadline is None:
+        return time.monotonic() + timeout
+    if time.monotonic() > deadline:
+        raise locked(timeout)
+    return deadline
 
 
 def _could_be_an_id(id: object) -> bool:

@@ -3,18 +3,15 @@
 Stores hold scopes and keys without knowing what they mean. Their meaning is all here.
 """
 
-import json
 from functools import lru_cache
-from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
-
-import attrs
+from typing import TYPE_CHECKING
 
 from thoughtline.core.errors import FormatError
 from thoughtline.core.header import random_id
 from thoughtline.core.listeners import logger
 from thoughtline.core.session import Ids, Session
-from thoughtline.stores.records import Change, Entry, Link, Scope, session_exists
+from thoughtline.core.values import Thought
+from thoughtline.stores.records import Change, Content, Entry, Link, Scope, digest, session_exists
 from thoughtline.stores.working_copies import Copy, WorkingCopies, picks_up_from
 
 if TYPE_CHECKING:
@@ -28,20 +25,6 @@ _LONGEST_NAME = 64  # Of a handle or a token.
 # place of an agent. Agents' names are printable, so none can clash.
 STARTED_FOR_ALL = "\tstarted"
 _STARTED_FOR = "\tstarted for "
-
-
-def _as_plain(value: Any) -> Any:
-    return attrs.asdict(value) if attrs.has(type(value)) else repr(value)
-
-
-_canonical = json.JSONEncoder(
-    sort_keys=True, ensure_ascii=False, default=_as_plain, check_circular=False
-).encode
-
-
-def digest(value: object) -> bytes:
-    """A fixed-size key for any text or call. Stores hold these, so it may never change."""
-    return blake2b(_canonical(value).encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 @lru_cache(maxsize=1024)
@@ -85,21 +68,30 @@ class Turn:
 
     Attributes:
         links: The scope's latest 16 links, latest first, as they were when the turn began.
+        others: Those of the links, besides the first, that are unfinished.
         damaged: The errors of the sessions that were passed over because they can't be read.
     """
 
     def __init__(self, store: "Store", copies: WorkingCopies, scope: Scope) -> None:
-        self._store, self._copies, self._scope = store, copies, scope
-        self.links = store.recent(scope, WINDOW)
+        self._store, self._copies, self.scope = store, copies, scope
         self.damaged: list[FormatError] = []
         self._loaded: dict[str, Copy | None] = {}
+        self.changes_seen = 0  # For a store that counts changes, to know if it can go again.
+        self._has_gone_back = False
+        self._current: Session | None = None  # Where it went back to.
+        self._read_links()
+        self._clear_writes()
+
+    def _read_links(self) -> None:
+        self.links = self._store.recent(self.scope, WINDOW)
+        self.others = [link for link in self.links[1:] if not link.finished]
+
+    def _clear_writes(self) -> None:
         self._target: Copy | None = None
         self._entries: list[Entry] = []
         self._keys: dict[bytes, int] = {}
-        self._scopes = [scope]
+        self._scopes = [self.scope]
         self._new_token: str | None = None
-        self._has_gone_back = False
-        self._current: Session | None = None  # Where it went back to.
 
     # Finding sessions
 
@@ -108,9 +100,9 @@ class Turn:
         if self._has_gone_back:
             return self._current
         links = self.links
-        if not links and self._scope.tool is None:  # A reader with none of its own sees any.
-            links = self._store.recent(Scope(self._scope.conversation), 1)
-        return self.session(links[0]) if links else None
+        if not links and self.scope.tool is None:  # A reader with none of its own sees any.
+            links = self._store.recent(Scope(self.scope.conversation), 1)
+        return self._load_if_sound(links[0].id) if links else None
 
     def unfinished(self) -> list[Session]:
         """The unfinished sessions among the latest 16, latest first."""
@@ -125,7 +117,7 @@ class Turn:
 
     def more_links(self, limit: int) -> list[Link]:
         """Like `links`, as far back as `limit`."""
-        return self._store.recent(self._scope, limit)
+        return self._store.recent(self.scope, limit)
 
     def find(self, handle: str, *, any_tool: bool = False) -> Session | None:
         """The conversation's session with this handle.
@@ -139,8 +131,8 @@ class Turn:
         top = self._loaded.get(link.id) if link else None
         if top and top.session.handle == handle:
             return self._on_this_timeline(top.session)
-        session = self._located(handle_key(conversation_key(self._scope.conversation), handle))
-        if session and not any_tool and self._scope.tool not in (None, session.header.tool):
+        session = self._located(handle_key(conversation_key(self.scope.conversation), handle))
+        if session and not any_tool and self.scope.tool not in (None, session.header.tool):
             return None
         return session
 
@@ -154,7 +146,7 @@ class Turn:
 
     def started(self) -> Session | None:
         """The session that the program last started for this agent, or what has become of it."""
-        conversation, tool, agent = self._scope
+        conversation, tool, agent = self.scope
         links = [
             *self._store.recent(Scope(conversation, tool, f"{_STARTED_FOR}{agent}"), 1),
             *self._store.recent(Scope(conversation, tool, STARTED_FOR_ALL), 1),
@@ -174,7 +166,7 @@ class Turn:
     def is_another_agents(self, session: Session) -> bool:
         """Whether other agents' calls have written to a session, and this one's have not."""
         agents = self._copy_of(session).agents
-        return bool(agents) and (self._scope.agent or None) not in agents
+        return bool(agents) and (self.scope.agent or None) not in agents
 
     def token(self, session: Session) -> str:
         """The session's secret token. Issuing one, on first use, attaches the session."""
@@ -189,18 +181,18 @@ class Turn:
 
     # Earlier calls
 
-    def answered(self, call_id: str, content: bytes) -> tuple[Session, int] | None:
+    def answered(self, call_id: str, content: Content) -> tuple[Session, int] | None:
         """The session and the thought of the latest call that had this id and content."""
         place = self._store.locate(self._call_key(call_id, content))
         session = self._load_if_sound(place[0]) if place else None
         return (session, place[1]) if place and session and place[1] <= session.count else None
 
-    def last_call(self, session: Session, content: bytes) -> int | None:
+    def last_call(self, session: Session, content: Content) -> int | None:
         """The thought that the session's last call made, if this agent made it with `content`."""
         copy = self._copy_of(session)
-        if copy.content != content:
+        if copy.content is None or not copy.content.matches(content):
             return None
-        is_own = (session.thought(copy.number).agent or "") == self._scope.agent
+        is_own = (session.thought(copy.number).agent or "") == self.scope.agent
         return copy.number if is_own else None
 
     def reuses_ids(self, *sessions: Session) -> bool:
@@ -217,7 +209,7 @@ class Turn:
         if session and session.count > number:
             record = self._store.read(session.id, number)
             for entry in record.entries if record else ():
-                if entry.content and (entry.thought.agent or "") == self._scope.agent:
+                if entry.said and (entry.thought.agent or "") == self.scope.agent:
                     session = session.fork(min(entry.thought.number - 1, session.count), ids=ids)
                     break
         is_the_latest = session and self.links and self.links[0].id == session.id
@@ -237,16 +229,17 @@ class Turn:
     def bind(self, session: Session, *, all_agents: bool = False) -> None:
         """Attach a session, as the one that `started` gives from now on."""
         self.attach(session)
-        conversation, tool, agent = self._scope
+        conversation, tool, agent = self.scope
         name = STARTED_FOR_ALL if all_agents else f"{_STARTED_FOR}{agent}"
         self._scopes.append(Scope(conversation, tool, name))
 
-    def record(self, session: Session, content: bytes, call_id: str | None) -> None:
-        """Attach a session, and store its last thought with the call that made it."""
+    def record(
+        self, session: Session, thought: Thought, content: Content, call_id: str | None
+    ) -> None:
+        """Attach a session, and store its new thought with the call that made it."""
         self._target = copy = self._copy_of(session)
         if not copy.is_stored:  # A fork starts with thoughts.
             self._entries += map(Entry, session.thoughts[:-1])
-        thought = session.thought(session.count)
         self._entries.append(Entry(thought, content, None if call_id is None else digest(call_id)))
         if call_id is not None:
             self._keys[self._call_key(call_id, content)] = thought.number
@@ -258,7 +251,7 @@ class Turn:
         session, top = copy.session, self.links[:1]
         header = session.header
         if not (top and top[0].id == header.id):
-            self._keys[handle_key(conversation_key(self._scope.conversation), session.handle)] = 0
+            self._keys[handle_key(conversation_key(self.scope.conversation), session.handle)] = 0
         change = Change(
             header=header,
             after=copy.count if copy.is_stored else None,
@@ -274,7 +267,31 @@ class Turn:
                 raise session_exists(header.id)
             return False
         copy.is_stored, copy.token = True, copy.token or self._new_token
-        copy.take_in(self._entries)
+        for entry in self._entries:
+            copy.note_stored(entry)
+        return True
+
+    def go_again(self) -> bool:
+        """After a commit, get ready for the scope's next call, without reading the session again.
+
+        That is sound only while nothing else has been written to the conversation. It is False,
+        and the turn is over, unless it recorded a thought in a session that is not finished.
+        """
+        copy = self._target
+        if not (copy and self._entries) or self.damaged or self._has_gone_back:
+            return False
+        thought, id = self._entries[-1].thought, copy.session.id
+        if thought.final or thought.number != copy.count:
+            return False
+        if len(self._loaded) > 1:
+            del self._loaded[id]
+            self.release()
+            self._loaded = {id: copy}
+        if self.links and (top := self.links[0]).id == id:
+            self.links[0] = Link(id, copy.count, False, thought.time, top.first_turn, top.last_turn)
+        else:
+            self._read_links()
+        self._clear_writes()
         return True
 
     def release(self) -> None:
@@ -319,6 +336,8 @@ class Turn:
         return False
 
     def _load_if_sound(self, id: str) -> Session | None:
+        if copy := self._loaded.get(id):
+            return copy.session
         try:
             return self._load(id)
         except FormatError as error:
@@ -349,7 +368,9 @@ class Turn:
         self._loaded[id] = copy
         return copy.session
 
-    def _call_key(self, call_id: str, content: bytes) -> bytes:
-        conversation, tool, agent = self._scope
+    def _call_key(self, call_id: str, content: Content) -> bytes:
+        conversation, tool, agent = self.scope
         caller = f"{tool}\t{agent}" if agent else tool
-        return digest(f"{conversation_key(conversation).hex()}{content.hex()}{caller}\n{call_id}")
+        return digest(
+            f"{conversation_key(conversation).hex()}{content.digest().hex()}{caller}\n{call_id}"
+        )

@@ -10,7 +10,7 @@ from thoughtline.core.errors import FormatError, ReasoningError
 from thoughtline.core.header import Header
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
-from thoughtline.stores.records import Entry, Record, Scope, thought_bytes
+from thoughtline.stores.records import Content, Entry, Record, Scope, thought_bytes
 
 CACHED_SESSIONS = 1024
 CACHED_BYTES = 64_000_000
@@ -26,21 +26,26 @@ class Copy:
     count: int = 0
     size: int = 0
     token: str | None = None
-    content: bytes | None = None  # Of its last call, which made thought `number`.
+    content: Content | None = None  # Of its last call, which made thought `number`.
     number: int = 0
     agents: set[str | None] = attrs.Factory(set)  # Those whose calls wrote to it.
 
     def take_in(self, entries: Sequence[Entry]) -> None:
-        """Note that these thoughts are stored, and add those that the session lacks."""
+        """Add thoughts that were read from the store."""
+        catch_up(self.session, [entry.thought for entry in entries])
         for entry in entries:
-            thought = entry.thought
-            if thought.number > self.session.count:
-                catch_up(self.session, [thought])
-            self.count = thought.number
-            self.size += thought_bytes(thought)
-            if entry.content is not None:
-                self.content, self.number = entry.content, thought.number
-                self.agents.add(thought.agent)
+            self.note_stored(entry)
+
+    def note_stored(self, entry: Entry) -> None:
+        thought, said = entry.thought, entry.said
+        self.count = thought.number
+        self.size += thought_bytes(thought)
+        if said is not None:
+            if self.content is not None:
+                self.content.forget()
+            self.content = said if isinstance(said, Content) else Content(None, said)
+            self.number = thought.number
+            self.agents.add(thought.agent)
 
 
 class WorkingCopies:

@@ -21,7 +21,7 @@ from thoughtline.core.rules import Draft
 from thoughtline.core.session import DEFAULT_LIMITS, Clock, Ids, Session
 from thoughtline.core.values import Thought
 from thoughtline.stores import MemoryStore, Store, Turn
-from thoughtline.stores.turn import digest
+from thoughtline.stores.records import Content
 from thoughtline.tools import runaway
 from thoughtline.tools.base import (
     BaseTool,
@@ -68,13 +68,13 @@ class _Job:
     """One call, read and ready for its turn. The turn may be run more than once."""
 
     step: Step
-    content: bytes
+    content: Content
     repairs: list[str]
     caller: Caller
     now: float
     results: "Results | None" = None
     quotes: tuple[Quote, ...] = ()
-    history: list[tuple[str, bytes]] | None = None
+    history: list[tuple[str, Content]] | None = None
 
 
 class Tool(BaseTool[P]):
@@ -220,10 +220,13 @@ class Tool(BaseTool[P]):
             job.history = self._identify_calls(caller)
         return self.store.transact(caller.conversation, self.name, self._turn, job, caller.agent)
 
-    def _content(self, values: dict[str, Any]) -> bytes:
+    def _content(self, values: dict[str, Any]) -> Content:
         for name in self._reader.unrecorded:
             values.pop(name, None)
-        return digest(values)
+        content = Content(values)
+        if self.redact:
+            content.digest()  # So that only the hash is kept, even in memory.
+        return content
 
     def _results(self, job: _Job) -> "Results":
         from thoughtline.evidence import Observation, Results  # Most calls never need it.
@@ -241,14 +244,14 @@ class Tool(BaseTool[P]):
         redact = self.redact
         return (lambda text: redacted(text, redact)) if redact else None
 
-    def _identify_calls(self, caller: Caller) -> list[tuple[str, bytes]]:
+    def _identify_calls(self, caller: Caller) -> list[tuple[str, Content]]:
         found = []
         calls = from_the_program("history", caller.history or (), tuple)
         for call_id, arguments in islice(calls, _HISTORY_TRIED):
             try:
                 found.append((call_id, self._content(self._reader.read(arguments, []))))
             except ReasoningError:
-                found.append((call_id, b""))
+                found.append((call_id, Content({})))
         return found
 
     # The turn
@@ -290,13 +293,13 @@ class Tool(BaseTool[P]):
                 raise
         if route.bound:
             self._attach(turn, session, route)
-        turn.record(session, job.content, call_id or None)
+        turn.record(session, thought, job.content, call_id or None)
         return self._reply(turn, session, session, thought, step)
 
     def _attach(self, turn: Turn, session: Session, route: Route) -> None:
         (turn.bind if route.bound else turn.attach)(session)
 
-    def _follow_history(self, turn: Turn, history: list[tuple[str, bytes]]) -> None:
+    def _follow_history(self, turn: Turn, history: list[tuple[str, Content]]) -> None:
         if not history:
             turn.go_back(turn.started(), 0, self._ids)
         for call_id, content in history:
@@ -307,7 +310,7 @@ class Tool(BaseTool[P]):
                 return
 
     def _answered_by_token(
-        self, turn: Turn, call_id: str, content: bytes
+        self, turn: Turn, call_id: str, content: Content
     ) -> tuple[Session, int] | None:
         """A call that came with a token was recorded with its session's id before its own."""
         links = turn.links if self.router.resends_final else ()

@@ -102,8 +102,7 @@ def _has_total(session: Session, step: Step) -> bool:
 
 def _may_have_a_twin(turn: Turn) -> bool:
     """Whether another unfinished session is as long as the latest, which needs no loading."""
-    count = turn.links[0].count if turn.links else 0
-    return any(link.count == count and not link.finished for link in turn.links[1:])
+    return bool(turn.others) and any(link.count == turn.links[0].count for link in turn.others)
 
 
 def _among_several(turn: Turn, latest: Session, step: Step) -> Route:
