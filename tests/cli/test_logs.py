@@ -2,12 +2,16 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
-from cli.recordings import chains, lines, thought
+from cli.recordings import chains, lines, replayed, thought
 from transcripts import logs
 from transcripts.logs import FORMATS, Use, write
 
+from thoughtline.cli import recorded_calls
+from thoughtline.notes import Quote
 from thoughtline.stores import SqliteStore
 
 THINK = "mcp__thinking__sequentialthinking"
@@ -135,3 +139,55 @@ def test_an_interrupted_replay_says_how_much_it_kept(
     assert run("replay", log, "--store", "s.db") == (130, "", f"thoughtline: Stopped. {says}\n")
     with SqliteStore("s.db") as store:
         assert len(store.list()) == added + committed
+
+
+def ran(id, output):
+    return Use(id, "bash", {"command": id}, output)
+
+
+def quoting(id, *quotes):
+    return Use(id, "reason", {"thought": "See.", "task": id, "quotes": list(quotes)}, "{}")
+
+
+def statuses():
+    with SqliteStore("s.db") as store:
+        sessions = [store.open(summary.id) for summary in store.list()]
+    quotes = [quote for each in sessions for quote in each.thoughts[0].notes_of(Quote)]
+    return {quote.text: quote.status for quote in quotes}
+
+
+@pytest.mark.parametrize(
+    "format", [logs.anthropic, logs.claude_code, logs.codex, logs.gemini_session, logs.atif]
+)
+def test_quotes_are_looked_up_in_what_came_before_their_batch(format, run, home):
+    call = quoting("q", "came earlier", "same batch", "came later")
+    turns = [[ran("a", "came earlier")], [ran("b", "same batch"), call], [ran("c", "came later")]]
+    run("replay", write(home / "log", format(turns)), "--store", "s.db")
+    assert statuses() == {"came earlier": "found", "same batch": "missing", "came later": "missing"}
+
+
+def test_an_agent_sees_only_its_own_results_even_through_a_pipe():
+    main = logs.claude_code([[ran("a", "the main agent's")]])
+    turns = [[ran("b", "its own")], [quoting("q", "its own", "the main agent's")]]
+    command = [sys.executable, "-m", "thoughtline", "replay", "-", "--store", "s.db"]
+    log = lines([*main, *logs.claude_code_progress(turns)])
+    done = subprocess.run(command, input=log.encode(), capture_output=True)
+    assert (done.stderr, statuses()) == (b"", {"its own": "found", "the main agent's": "missing"})
+
+
+def test_quotes_are_unchecked_in_a_log_with_no_results(run, home):
+    run("replay", write(home / "log", [quoting("q", "42 passed").arguments]), "--store", "s.db")
+    assert statuses() == {"42 passed": "unchecked"}
+
+
+def test_results_that_no_context_could_still_hold_are_let_go(run, home, monkeypatch):
+    monkeypatch.setattr(recorded_calls, "_CONTEXT_CHARACTERS", 1000)
+    turns = [[ran("a", "long ago")], [ran("b", "x " * 600)], [ran("c", "just now")]]
+    turns.append([quoting("q", "long ago", "just now")])
+    run("replay", write(home / "log", logs.anthropic(turns)), "--store", "s.db")
+    assert statuses() == {"long ago": "missing", "just now": "found"}
+
+
+def test_a_thought_names_its_sub_agent():
+    [session], _ = replayed(lines(logs.claude_code_progress(chain(), "researcher")))
+    assert [each.agent for each in session.thoughts] == ["researcher", "researcher"]

@@ -2,17 +2,18 @@
 
 import re
 import secrets
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from thoughtline import Limits, Session, Thought, tools
+from thoughtline.evidence import Observation
 from thoughtline.stores import MemoryStore
 from thoughtline.transcripts.json_stream import Place, Problem
 from thoughtline.transcripts.log import Log
 from thoughtline.transcripts.pairing import Exchange
-from thoughtline.transcripts.records import Call, Result, letters, our_tool
+from thoughtline.transcripts.records import Call, Result, fields, letters, our_tool
 
 _MANY = 1_000_000_000
 #: The original server took these calls, so by default no limit of ours drops one.
@@ -36,6 +37,11 @@ _ONLY_DEEP = {"confidence", "thoughttype", "reasoningmode", "hypothesisstatement
 _ONLY_REASON = {"task", "session", "continues", "done"}
 _LIMIT_CODES = ("max_thoughts", "max_branches", "max_revisions")
 _MOST_CANDIDATES = 16  # Sessions that an unexplained handle is matched against.
+_LONGEST_AGENT_NAME = 200
+
+# Quotes are looked up in about as much of an agent's latest results as any model's context holds,
+# so that a long log takes linear time. The second figure is what a result costs beyond its text.
+_CONTEXT_CHARACTERS, _RESULT_OVERHEAD = 5_000_000, 200
 
 # Many formats have no flag for a failed call, so a refusal is also known by how it begins.
 _ERROR_TEXT = re.compile(r"\s*(MCP error|Error\b|Input validation error|tool call (error|failed))")
@@ -54,12 +60,13 @@ class Replay:
         self.skipped = 0  # Calls that the original server refused.
         self.guesses: list[Place] = []  # Calls whose handle could have meant another session.
         self._log = log
+        self._has_results = False
         self._store = MemoryStore(max_sessions=_MANY)
         self._tools = {
             name: kind(store=self._store, limits=limits) for name, kind in _TOOLS.items()
         }
         self._name = f"replay-{secrets.token_hex(4)}"
-        self._conversations: dict[tuple[str | None, str | None], str] = {}
+        self._conversations: dict[str | None, str] = {}
         self._tool_by_keys = _ToolByKeys()
         self._handles: dict[str, defaultdict[str | None, _Handles]] = {
             _THINKDEEP: defaultdict(lambda: _Handles("continuation_id")),
@@ -70,6 +77,7 @@ class Replay:
         """The thinking calls that the original server took, in the order that they were made."""
         chosen = []
         for exchange in exchanges:
+            self._has_results |= exchange.result is not None
             if not exchange.call.tool or our_tool(exchange.call.tool) in _TOOLS:
                 if exchange.result and _is_refusal(exchange.result):
                     self.skipped += 1
@@ -77,15 +85,26 @@ class Replay:
                     chosen.append(exchange)
         return sorted(chosen, key=lambda each: each.called_at)
 
-    def run(self, exchange: Exchange) -> None:
+    def needs_results(self, calls: list[Exchange]) -> bool:
+        """Whether any call has quotes, in a log that can say where they came from."""
+        sent = (fields(each.call.arguments).items() for each in calls)
+        quoted = any(value and "quote" in key.lower() for items in sent for key, value in items)
+        return quoted and self._has_results
+
+    def run(self, exchange: Exchange, observed: Iterable[Observation] | None = None) -> None:
         call, arguments = exchange.call, exchange.call.arguments
         name = our_tool(call.tool) or self._tool_by_keys.guess(arguments)
         handles = self._handles[name][call.conversation] if name in self._handles else None
         if handles and isinstance(arguments, dict):
             arguments = handles.translate(arguments)
         tool = self._tools[name]
-        conversation = self._conversation(call, shared=handles is not None)
-        reply = tool.call(arguments, conversation=conversation, call_id=call.id)
+        reply = tool.call(
+            arguments,
+            conversation=self._conversation(call),
+            call_id=call.id,
+            agent=(call.agent or "").strip()[:_LONGEST_AGENT_NAME] or None,
+            observed=observed,
+        )
         if not (reply.session_id and reply.thought):
             cause = reply.data["error"]
             if reply.code in _LIMIT_CODES:
@@ -99,11 +118,44 @@ class Replay:
             if handles.guessed:
                 self.guesses.append(exchange.place)
 
-    def _conversation(self, call: Call, shared: bool) -> str:
-        """Sub-agents stay apart, unless the tool has handles by which they may share a session."""
-        key = (call.conversation, None if shared else call.agent)
+    def _conversation(self, call: Call) -> str:
         count = len(self._conversations)
-        return self._conversations.setdefault(key, f"{self._name}/{count}" if count else self._name)
+        name = f"{self._name}/{count}" if count else self._name
+        return self._conversations.setdefault(call.conversation, name)
+
+
+class SeenResults:
+    """What an agent had seen when it made each of `calls`, from a second reading of the log."""
+
+    def __init__(self, calls: list[Exchange], exchanges: Iterator[Exchange]) -> None:
+        self._exchanges = exchanges
+        self._read_to = 0
+        self._last_turn = {_caller(each): each.turn for each in calls}
+        # For each caller: when a result came, its size, and the result.
+        self._seen = {caller: deque[tuple[int, int, Observation]]() for caller in self._last_turn}
+        self._size = dict.fromkeys(self._last_turn, 0)
+
+    def before(self, call: Exchange) -> Iterator[Observation]:
+        """Ask in the order of `calls`. The results of the call's own batch are left out."""
+        while self._read_to < call.turn and (exchange := next(self._exchanges, None)):
+            if found := exchange.observation():
+                self._read_to = exchange.answered_at
+                self._keep(exchange, found)
+        return (found for at, _, found in self._seen[_caller(call)] if at < call.turn)
+
+    def _keep(self, exchange: Exchange, found: Observation) -> None:
+        caller = _caller(exchange)
+        if exchange.answered_at >= self._last_turn.get(caller, 0) or our_tool(found.tool):
+            return
+        seen, size = self._seen[caller], len(found.output) + _RESULT_OVERHEAD
+        while self._size[caller] > _CONTEXT_CHARACTERS:
+            self._size[caller] -= seen.popleft()[1]
+        seen.append((exchange.answered_at, size, found))
+        self._size[caller] += size
+
+
+def _caller(exchange: Exchange) -> tuple[str | None, str | None]:
+    return exchange.call.conversation, exchange.call.agent
 
 
 def _is_refusal(result: Result) -> bool:

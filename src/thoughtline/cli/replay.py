@@ -1,16 +1,20 @@
 """`thoughtline replay`: read a log, run its thinking calls, and report, store and print."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO
+
+from typing_extensions import override
 
 from thoughtline import InputError, Session, StoreError
 from thoughtline.cli.options import add_limit_options, chosen_limits, store_location
-from thoughtline.cli.recorded_calls import NO_LIMITS, Replay
+from thoughtline.cli.recorded_calls import NO_LIMITS, Replay, SeenResults
 from thoughtline.cli.sessions import READ_A_STORE, refuse_a_database
 from thoughtline.cli.terminal import Progress, complain, print_session, standard_input
 from thoughtline.planning import audit
@@ -64,16 +68,38 @@ def _replay_file(file: str, log: Log, replay: Replay) -> None:
     piped = file == "-"
     if not piped:
         refuse_a_database(Path(file), READ_A_STORE)
-    with (
-        nullcontext(standard_input()) if piped else Path(file).open("rb") as stream,
-        Progress() as progress,
-    ):
+    with ExitStack() as stack:
+        progress = stack.enter_context(Progress())
+        stream = again = standard_input() if piped else stack.enter_context(Path(file).open("rb"))
+        if not stream.seekable():  # Quotes need a second reading, which a pipe can't give.
+            again = stack.enter_context(TemporaryFile())
+            stream = io.BufferedReader(_CopyingReader(stream, again))
+        start = again.tell()
+        size = 0 if piped else os.fstat(again.fileno()).st_size
         exchanges = log.read_file(stream, "standard input" if piped else file)
-        size = 0 if piped else os.fstat(stream.fileno()).st_size
         calls = replay.select(_with_progress(exchanges, stream, size, progress))
+        seen = None
+        if replay.needs_results(calls):
+            again.seek(start)
+            seen = SeenResults(calls, Log().read_file(again, log.name))
         for count, call in enumerate(calls):
             progress.show(f"Replayed {count:,} of {counted(len(calls), 'call')}")
-            replay.run(call)
+            replay.run(call, seen.before(call) if seen else None)
+
+
+class _CopyingReader(io.RawIOBase):
+    def __init__(self, source: BinaryIO, copy: BinaryIO) -> None:
+        self._source, self._copy = source, copy
+
+    @override
+    def readable(self) -> bool:
+        return True
+
+    @override
+    def readinto(self, buffer: Any) -> int:
+        data = self._source.read(len(buffer))
+        buffer[: len(data)] = data
+        return self._copy.write(data)
 
 
 def _with_progress(
