@@ -191,3 +191,12 @@ def test_results_that_no_context_could_still_hold_are_let_go(run, home, monkeypa
 def test_a_thought_names_its_sub_agent():
     [session], _ = replayed(lines(logs.claude_code_progress(chain(), "researcher")))
     assert [each.agent for each in session.thoughts] == ["researcher", "researcher"]
+
+
+@pytest.mark.parametrize("start", ["two\nlines\x1b[2J", "half \ud83d", "long " * 300])
+def test_any_name_in_a_log_becomes_a_printable_one_of_its_own(start):
+    order = [("A", 0), ("B", 0), ("B", 1), ("A", 1)]
+    log = [line for x, n in order for line in logs.claude_code_progress([chain(x)[n]], start + x)]
+    assert chains(lines(log)) == ["A1 A2", "B1 B2"]
+    names = {session.last.agent for session in replayed(lines(log))[0]}
+    assert [name.isprintable() and len(name) <= 1000 for name in names] == [True, True]

@@ -14,8 +14,8 @@ from cli.recordings import (
     transcript,
 )
 
+from thoughtline.evidence.results import our_tool
 from thoughtline.notes import Repair
-from thoughtline.transcripts.records import our_tool
 
 
 def tools_of(calls):
@@ -56,7 +56,10 @@ def test_a_logs_sub_agents_are_told_apart_even_in_step():
     [
         ("mcp__sequential-thinking__sequentialthinking", "sequentialthinking"),
         ("thinking_sequential_thinking", "sequentialthinking"),
-        ("functions.deep_reasoning", "deepreasoning"),
+        ("functions.deep_reasoning", "deep_reasoning"),
+        ("cX7a0mcp0reason", "reason"),
+        ("mcp_sequential_thinking_recall", "recall"),
+        ("mcp__shop__get_failure_reason", None),
         ("mcp__pal__thinkdeep", "thinkdeep"),
         ("mcp__thoughtline__reason", "reason"),
         ("set_reason", None),

@@ -108,7 +108,8 @@ class TestTheModelsOwnWords:
         assert results.look_up("42 passed") == Quote("42 passed", "missing")
 
     @pytest.mark.parametrize(
-        "tool", ["get_failure_reason", "product_recall", "treason", "reasons", "reason__search"]
+        "tool",
+        ["get_failure_reason", "mcp__shop__product_recall", "treason", "reasons", "reason__search"],
     )
     def test_a_tool_with_a_like_name_is_evidence(self, tool):
         seen = [Observation("reason", {}, ""), Observation(tool, {}, "42 passed")]

@@ -6,26 +6,26 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
+from zlib import crc32
 
 from thoughtline import Limits, Session, Thought, tools
+from thoughtline.core.limits import MAX_NAME
 from thoughtline.evidence import Observation
+from thoughtline.evidence.results import our_tool
 from thoughtline.stores import MemoryStore
 from thoughtline.transcripts.json_stream import Place, Problem
 from thoughtline.transcripts.log import Log
 from thoughtline.transcripts.pairing import Exchange
-from thoughtline.transcripts.records import Call, Result, fields, letters, our_tool
+from thoughtline.transcripts.records import Call, Result, fields, letters
 
 _MANY = 1_000_000_000
 #: The original server took these calls, so by default no limit of ours drops one.
 NO_LIMITS = Limits(thoughts=_MANY, branches=_MANY, revisions=_MANY)
 
-# Tools go by the `letters` of their names.
-_SEQUENTIAL, _DEEP, _THINKDEEP, _REASON = (
-    "sequentialthinking",
-    "deepreasoning",
-    "thinkdeep",
-    "reason",
-)
+_SEQUENTIAL = tools.SequentialThinking.name
+_DEEP = tools.DeepReasoning.name
+_THINKDEEP = tools.ThinkDeep.name
+_REASON = tools.Reason.name
 _TOOLS: dict[str, Callable[..., tools.Tool[Any]]] = {
     _SEQUENTIAL: tools.SequentialThinking,
     _DEEP: tools.DeepReasoning,
@@ -37,7 +37,6 @@ _ONLY_DEEP = {"confidence", "thoughttype", "reasoningmode", "hypothesisstatement
 _ONLY_REASON = {"task", "session", "continues", "done"}
 _LIMIT_CODES = ("max_thoughts", "max_branches", "max_revisions")
 _MOST_CANDIDATES = 16  # Sessions that an unexplained handle is matched against.
-_LONGEST_AGENT_NAME = 200
 
 # Quotes are looked up in about as much of an agent's latest results as any model's context holds,
 # so that a long log takes linear time. The second figure is what a result costs beyond its text.
@@ -102,7 +101,7 @@ class Replay:
             arguments,
             conversation=self._conversation(call),
             call_id=call.id,
-            agent=(call.agent or "").strip()[:_LONGEST_AGENT_NAME] or None,
+            agent=_agent_name(call.agent or ""),
             observed=observed,
         )
         if not (reply.session_id and reply.thought):
@@ -152,6 +151,15 @@ class SeenResults:
             self._size[caller] -= seen.popleft()[1]
         seen.append((exchange.answered_at, size, found))
         self._size[caller] += size
+
+
+def _agent_name(logged: str) -> str | None:
+    """A log's name for an agent, as the printable text of limited length that a tool takes."""
+    name = logged.strip() if logged.isprintable() else ascii(logged)[1:-1]
+    if len(name) > MAX_NAME:  # The checksum keeps names that begin alike apart.
+        ending = f"… #{crc32(name.encode()):08x}"
+        name = name[: MAX_NAME - len(ending)] + ending
+    return name or None
 
 
 def _caller(exchange: Exchange) -> tuple[str | None, str | None]:

@@ -20,6 +20,9 @@ MAX_ARGUMENTS = 200
 
 _LONG = 50_000
 _OUR_TOOLS = ("reason", "deep_reasoning", "sequentialthinking", "thinkdeep", "recall")
+# How MCP clients join a server's name to a tool's. Where one underscore does it, a server's name
+# of several words is known by its last word.
+_CLIENT_PREFIX = r"^|__|[./:]|0mcp0|^mcp_[^_]+_|^mcp-[^-]+-|(?:thoughtline|thinking)[-_]"
 # Agents' shell tools take these beside the command, and a model changes them from run to run.
 _BESIDE_A_COMMAND = {"description", "explanation", "justification", "timeout", "timeout_ms"}
 # UTF-8 has no lone surrogates, and PostgreSQL's text has no NUL.
@@ -175,7 +178,7 @@ class Results:
         except Exception as error:
             self._failure = error
             raise
-        own = {tool for tool in {seen.tool for seen in results} if _is_own(tool, self._own_tools)}
+        own = {tool for tool in {seen.tool for seen in results} if our_tool(tool, self._own_tools)}
         return [seen for seen in results if seen.tool not in own] if own else results
 
     @cached_property
@@ -276,16 +279,22 @@ def _outdated(quote: Quote, rerun: Observation) -> Quote:
 
 
 @lru_cache(maxsize=1024)
-def _is_own(tool: str, own_tools: tuple[str, ...]) -> bool:
-    """Whether `tool` is a reasoning tool, perhaps behind the prefix that an MCP client adds."""
-    for name in (*_OUR_TOOLS, *own_tools):
-        spelling = "[-_]?".join(map(re.escape, re.sub("[-_]", "", name)))
+def our_tool(name: str, others: tuple[str, ...] = ()) -> str | None:
+    """The reasoning tool that a name such as mcp__server__thinkdeep means, or None.
+
+    Args:
+        name: A tool's name in a log or a request, with any prefix that a client added.
+        others: The names of further reasoning tools, besides the built-in ones.
+    """
+    name = name[-MAX_NAME:].strip()
+    for tool in (*_OUR_TOOLS, *others):
+        spelling = "[-_ ]?".join(map(re.escape, re.sub("[-_]", "", tool)))
         # get_failure_reason and product_recall are other people's tools.
-        common_word = name.isalpha() and name not in ("sequentialthinking", "thinkdeep")
-        prefix = r"^|__|[./:]|thoughtline[-_]|^mcp[-_].*[-_]" if common_word else r"^|[-_./:]"
-        if re.search(rf"(?:{prefix}){spelling}\Z", tool[-MAX_NAME:], re.IGNORECASE):
-            return True
-    return False
+        common_word = tool.isalpha() and tool not in ("sequentialthinking", "thinkdeep")
+        prefix = _CLIENT_PREFIX if common_word else "" if tool in _OUR_TOOLS else "^|[-_./:]|0mcp0"
+        if re.search(rf"(?:{prefix}){spelling}\Z", name, re.IGNORECASE):
+            return tool
+    return None
 
 
 def _was_typed(query: Query, seen: Observation) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Iterator
 
+from thoughtline.evidence.results import our_tool
 from thoughtline.transcripts.messages import (
     content_blocks,
     function_call,
@@ -21,7 +22,6 @@ from thoughtline.transcripts.records import (
     fields,
     label,
     objects,
-    our_tool,
 )
 
 _MOST_SIDECHAIN_LINES = 10_000  # A line's parent is one of its agent's last few.

@@ -11,10 +11,11 @@ from typing import Any, BinaryIO
 from thoughtline.core.errors import FormatError, InputError, invalid
 from thoughtline.core.limits import MAX_DEPTH
 from thoughtline.evidence import Observation
+from thoughtline.evidence.results import our_tool
 from thoughtline.transcripts import agent_logs, messages
 from thoughtline.transcripts.json_stream import Cause, Place, Problem, read_records
 from thoughtline.transcripts.pairing import Exchange, Pairing
-from thoughtline.transcripts.records import Call, Reader, Record, Result, fields, our_tool
+from thoughtline.transcripts.records import Call, Reader, Record, Result, fields
 
 _KNOWN_FORMATS = (
     "Anthropic Messages, OpenAI Chat Completions and Responses, Gemini, LangChain and LangGraph, "

@@ -1,9 +1,7 @@
 """What a reader returns, and the helpers that make an SDK's object and its JSON read alike."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import attrs
@@ -16,12 +14,6 @@ ADJACENT = ""
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _MEDIA_BLOCKS = ("image", "input_image", "image_url", "audio", "input_audio", "input_file")
 _MEDIA_KEYS = {"source", "data", "base64", "image_url", "input_audio", "file_id", "file_data"}
-_OUR_TOOLS = re.compile(
-    r"(sequential[\s_-]*thinking|deep[\s_-]*reasoning|think[\s_-]*deep)$"
-    # These two are common words, so they must follow a client's prefix, not just any word.
-    r"|(?:^|__|[./:]|0mcp0|thoughtline[_-]|^mcp_[^_]+_)(reason|recall)$",
-    re.IGNORECASE,
-)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -106,13 +98,6 @@ def label(value: object) -> str | None:
 def letters(name: str) -> str:
     """A key or a name, without the case and separators that models and clients vary."""
     return "".join(filter(str.isalnum, name)).lower()
-
-
-@lru_cache(maxsize=1024)
-def our_tool(name: str) -> str | None:
-    """The `letters` of the tool of ours that a name such as mcp__server__thinkdeep means."""
-    found = _OUR_TOOLS.search(name[-200:].strip())
-    return letters(found[1] or found[2]) if found else None
 
 
 def parsed(arguments: object) -> Any:
