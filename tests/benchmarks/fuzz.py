@@ -120,7 +120,7 @@ def loader(serializer):
 
 
 def transcript_seeds():
-    lines = (ROOT / "docs/examples/checkout.jsonl").read_bytes().splitlines()
+    lines = (ROOT / "tests/cli/bare_calls.jsonl").read_bytes().splitlines()
     use = {
         "type": "tool_use",
         "id": "1",

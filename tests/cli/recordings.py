@@ -10,7 +10,8 @@ from thoughtline.transcripts.log import Log
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLE = DOCS / "examples" / "checkout.jsonl"
-CALLS = [json.loads(line) for line in EXAMPLE.read_text("utf-8").splitlines()]
+BARE_CALLS = Path(__file__).with_name("bare_calls.jsonl")
+CALLS = [json.loads(line) for line in BARE_CALLS.read_text("utf-8").splitlines()]
 
 
 def thought(number, text=None, total=3, **more):
