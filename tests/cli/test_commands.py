@@ -2,7 +2,9 @@ import json
 import re
 import shlex
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from importlib.metadata import version
 
 import pytest
@@ -49,7 +51,8 @@ def test_replay_prints_sessions_and_keeps_nothing(run, home, monkeypatch):
     monkeypatch.setenv("THOUGHTLINE_STORE", "env.db")
     status, out, err = run("replay", EXAMPLE, "--audit")
     assert (status, err, list(home.iterdir())) == (0, "", [])
-    assert "hyp_001 verified" in out
+    for said in ("Quote missing", "Nearest line: 1 failed", "Quote found", "Support: observed"):
+        assert said in out
 
 
 def test_replay_stores_what_it_prints(run):
@@ -72,11 +75,33 @@ def test_the_exit_status_tells_a_bad_line_from_a_failed_audit(run, home):
 def test_list_is_newest_first_with_ids_that_tell_sessions_apart(run, stored):
     rows = [re.split("  +", line) for line in run("list").out.splitlines()]
     assert [(row[0], *row[2:]) for row in rows] == [
-        ("ID", "THOUGHTS", "STATE", "TITLE"),
-        ("abcdefgh-2", "1", "finished", "Newest \\x1b[2Jtask"),
+        ("ID", "THOUGHTS", "AUDIT", "TITLE"),
+        ("abcdefgh-2", "1", "failed, none", "Newest \\x1b[2Jtask"),
         ("abcdefgh-1", "1", "unfinished", "Middle"),
         ("abc", "1", "unfinished", "Oldest"),
     ]
+
+
+def test_list_gives_the_support_beside_the_pass_and_searches_quotes(run):
+    run("replay", EXAMPLE, "--store", "s.db")
+    assert "passed, observed" in run("list", "--store", "s.db").out
+    [found] = json.loads(run("list", "order 8841", "--json", "--store", "s.db").out)
+    assert (found["passed"], found["support"]) == (True, "observed")
+
+
+def test_a_damaged_session_is_listed_as_unreadable(run):
+    fill("s.db", aged("good", "Whole", 2), aged("bad", "Damaged", 1, "To be lost."))
+    with closing(sqlite3.connect("s.db")) as database, database:
+        database.execute("DAMAGE")
+    status, out, err = run("list", "--store", "s.db")
+    assert (status, re.findall("unreadable|unfinished", out)) == (0, ["unreadable", "unfinished"])
+    assert err.startswith("thoughtline: Session bad was not read.")
+
+
+def test_an_output_may_start_with_a_tilde(run, home):
+    save(small(), "s.json")
+    assert run("export", "s.json", "-o", "~draft.md") == (0, "", "")
+    assert (home / "~draft.md").read_text("utf-8") == views.to_markdown(small())
 
 
 def test_list_searches_tasks_thoughts_and_notes_on_every_page(run, stored, monkeypatch):

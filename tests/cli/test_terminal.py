@@ -50,7 +50,7 @@ def test_export_writes_into_a_named_pipe_and_leaves_it_one(run, home):
     os.mkfifo("pipe.md")
     with os.fdopen(os.open("pipe.md", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
         run("export", "last", "--store", "s.db", "-o", "pipe.md")
-        assert pipe.read().startswith(b"# Checkout")
+        assert pipe.read().startswith(b"# Why does checkout")
     assert (home / "pipe.md").is_fifo()
 
 
@@ -75,7 +75,7 @@ def test_colour_and_wrapping_are_for_terminals(run, on_terminal, monkeypatch):
     assert "\x1b" not in piped
     assert max(map(len, piped.splitlines())) > 50
     on_terminal("stdout")
-    assert "\x1b[32mAudit passed" in run("replay", EXAMPLE).out
+    assert "\x1b[32mThe audit passed" in run("replay", EXAMPLE).out
     monkeypatch.setenv("NO_COLOR", "1")
     plain = run("replay", EXAMPLE).out
     assert "\x1b" not in plain

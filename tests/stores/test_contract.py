@@ -11,7 +11,7 @@ from thoughtline.notes import Finding
 from thoughtline.serializers import JsonLinesSerializer, JsonSerializer, YamlSerializer
 from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore, open_store
 from thoughtline.testing import StoreContract
-from thoughtline.testing.samples import AWKWARD
+from thoughtline.testing.fakes import AWKWARD
 from thoughtline.tools import SequentialThinking
 
 

@@ -4,7 +4,8 @@ import random
 
 from thoughtline import Brief, Limits, Session
 from thoughtline import notes as n
-from thoughtline.testing.fakes import FixedClock, SequentialIds
+from thoughtline.evidence import Observation, look_up
+from thoughtline.testing import FixedClock, SequentialIds
 
 SENTENCE = "the cache misses when a worker restarts and each job waits on its lock"
 HOSTILE = (
@@ -45,12 +46,22 @@ def small():
     return session
 
 
+def quoting(*quotes, output="1 failed, 41 passed in 0.6s"):
+    """A session of one thought, whose quotes were looked up in one test run."""
+    seen = [Observation("bash", {"command": "pytest -q"}, output, id="call_7")]
+    session = new("Do the tests pass?")
+    session.conclude("They do.", notes=[look_up(text, seen) for text in quotes])
+    return session
+
+
 def everywhere(text):
     """A session with `text` in every place that a writer can fill."""
     session = new(Brief(text, text, [text], [text], text), metadata={text: text})
     notes = [
         *(kind(text) for kind in (n.Finding, n.Gap, n.Assumption, n.NextAction, n.File, n.Image)),
-        n.Issue(text),
+        n.Issue(text, word=text),
+        n.Quote(text, "found", text, text, text, arguments=text),
+        n.Quote(f"Not {text}", "missing", nearest=text),
         n.Risk(text, text),
         n.Decision(text, text, text, text),
         n.Check("constraints", False, text, text),
@@ -61,7 +72,7 @@ def everywhere(text):
     session.branch(text, text)
     session.add_evidence(text, source=text, supports="hyp_001", branch=text)
     session.consolidate(text, discard={text: text})
-    session.conclude(text)
+    session.conclude(text, cites=[1])
     session.add_review(6, text, reviewer=text, omitted=[text])
     return session
 
@@ -90,4 +101,20 @@ def sprawling(count, most_open=10, seed=1):
         else:
             session.think(text, branch=chance.choice(["main", *open_branches]), **options)
     session.conclude("Warm the cache before the workers start.", cites=[count - 1], confidence=0.9)
+    return session
+
+
+def tangled(count):
+    """`count` thoughts that each cite the last, with quotes, issues and verdicts, all in doubt."""
+    session = new("Why is the nightly build slow?", limits=Limits(count))
+    session.think("A premise.")
+    for number in range(2, count - 1):
+        quote = n.Quote(f"line {number}", "found" if number % 3 else "missing", "bash")
+        options = {"cites": [number - 1], "notes": [quote, n.Issue(f"Fault {number}.", "low")]}
+        if number % 2:
+            session.verify(session.last.hypothesis, "It holds.", verdict="supports", **options)
+        else:
+            session.propose(f"Claim {number}.", confidence=0.5, **options)
+    session.revise(1, "The premise was wrong.")
+    session.conclude("The answer.", cites=[count - 2])
     return session

@@ -2,19 +2,22 @@
 
 import re
 import sys
+from functools import partial
 from html import unescape
 
+import attrs
 import pytest
-from views.sessions import new, sprawling
+from views.sessions import new, quoting, small, sprawling, tangled
 
-from thoughtline import InputError
+from thoughtline import InputError, Limits
 from thoughtline import notes as n
 from thoughtline.core.notes import NOTE_TYPES
-from thoughtline.testing.samples import sample_sessions
+from thoughtline.planning import AuditCheck
+from thoughtline.testing import sample_sessions
 from thoughtline.tools import ThinkDeep
 from thoughtline.views import to_html, to_markdown, to_mermaid, to_notebook, to_text
 
-FULL, SUCCESSOR, _, EMPTY = sample_sessions()
+FULL, SUCCESSOR, FORK, EMPTY = sample_sessions()
 VIEWS = [to_text, to_markdown, to_mermaid, to_html]
 
 
@@ -23,6 +26,7 @@ def words(view, session):
     text = view(session)
     if view is to_html:
         text = unescape(re.sub("<[^>]*>", " ", text.partition("</head>")[2]))
+    text = re.sub("</?(code|b|br/)>|:::.*|classDef.*", " ", text)
     return " ".join(re.findall(r"\w+(?:\.\w+)*", re.sub(r"#\d+;", " ", text)))
 
 
@@ -43,22 +47,23 @@ NOTES = {
     n.Focus: "Focus latency",
     n.Gap: "Gap Largest user",
     n.Image: "Image flame.png",
-    n.Issue: "Issue No time out severity high",
+    n.Issue: "No time out",
     n.NeedsMore: "Estimate too low",
     n.NextAction: "Next action Write the join",
     n.Proposal: "Proposes hyp_002 Groups load one by one replaces hyp_001",
-    n.Quote: "412 queries",
+    n.Quote: "Quoted 412 queries Call bash prof id call_7 Line 412 queries in 3.6 s",
     n.Repair: "Repair A key was left out",
     n.Review: "Opinion needs more from a model Not shown to the reviewer flame.png",
     n.Risk: "Risk A wide join mitigation Select ids only",
     n.Symbol: "Symbol sign_in",
     n.Task: "Task time Time it after join",
+    n.Unresolved: "unresolved",
     n.Verdict: "Verdict refutes hyp_001",
 }
 
 
 def test_every_kind_of_note_is_shown(read):
-    shown = read(FULL)
+    shown = read(FULL) + read(FORK)
     assert [NOTES[kind] for kind in NOTE_TYPES if NOTES[kind] not in shown] == []
 
 
@@ -80,11 +85,118 @@ def test_what_was_carried_over_is_shown(read):
     shown = read(SUCCESSOR)
     assert f"Carries on from {FULL.id} Gap carried over Largest user" in shown
     assert "Groups load one by one" in shown
-    assert shown.count("carried over") == 2
+    assert "Check failed carried over failure modes No load test yet" in shown
+    assert "Risk carried over A wide join" in shown
+    assert "Task carried over time Time it after join" in shown
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_labels_stale_thoughts_and_old_reviews_are_marked(view):
+def test_agents_and_forks_are_shown(view):
+    assert "by profiler" in words(view, FULL)
+    assert f"Forked from {FULL.id} after 3 thoughts" in words(view, FULL.fork(at=3))
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(
+    ("session", "says"),
+    [
+        (quoting("41 passed"), "passed support observed"),
+        (small(), "passed support claimed"),
+        (quoting(), "failed support none"),
+        (FORK, "failed support unresolved"),
+    ],
+)
+def test_the_support_stands_beside_the_pass(view, session, says):
+    assert says in words(view, session).lower()
+
+
+@pytest.mark.parametrize("view", [partial(to_text, color=True), *VIEWS[1:]])
+def test_only_what_a_tool_returned_looks_verified(view):
+    def looks(session):
+        shown = view(session).rpartition("</style>")[2]
+        return re.findall('✓|verified|\x1b\\[32m|:::good| good"', shown)
+
+    unchecked = new("Do the tests pass?")
+    unchecked.conclude("They do.", notes=[n.Quote("41 passed")])
+    assert looks(small()) == looks(unchecked) == looks(FORK) == []
+    assert looks(quoting("41 passed"))
+
+
+def test_a_quote_comes_with_its_call_and_its_whole_line(read):
+    assert (
+        "Quote found in a result of bash Quoted 41 passed "
+        "Call bash pytest q id call_7 Line 1 failed 41 passed in 0.6s"
+    ) in read(quoting("41 passed"))
+
+
+def test_a_missing_quote_is_named_beside_the_audit_even_once_withdrawn(read):
+    session = quoting("42 passed")
+    assert "Quote missing from every tool result Quoted 42 passed Nearest line 1 failed" in read(
+        session
+    )
+    assert "Missing quote in thought 1" in read(session)
+    session.revise(1, "I don't know.")
+    assert "Missing quote in withdrawn thought 1" in read(session)
+    assert "quote missing" in to_mermaid(session)
+
+
+def test_a_quote_is_shown_as_it_was_last_seen(read):
+    found = n.Quote("42 passed", "found", "bash", arguments="pytest")
+    session = new("Do the tests pass?")
+    session.think("They do.", notes=[found])
+    again = attrs.evolve(found, status="outdated", rerun_failed=True)
+    session.conclude("Ship it.", cites=[1], notes=[again])
+    assert "a later run failed" in read(session)
+    assert "Quote found" not in read(session)
+
+
+def test_an_unresolved_ending_is_not_an_answer(read):
+    session = new("Why?")
+    session.propose("The disk is full.", notes=[n.Gap("What the proxy logs")])
+    session.verify("hyp_001", "It is half empty.", verdict="refutes")
+    session.conclude("Perhaps the proxy.", unresolved=True)
+    shown = read(session)
+    assert "Unresolved The task was not settled so this is not a solution" in shown
+    assert "Ruled out The disk is full Still unknown What the proxy logs" in shown
+    assert not re.search(r"Answer|\bfinished|conclusion", shown)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_failure_at_the_thought_limit_is_not_an_answer(view):
+    session = new("Why?", limits=Limits(thoughts=1))
+    session.think("A guess.")
+    session.conclude("The guess.")
+    assert not re.search(r'Answer|\bfinished|\(\["|:::final', view(session))
+    assert "unresolved" in view(session)
+
+
+@pytest.mark.parametrize("view", [*VIEWS, to_notebook])
+def test_the_programs_own_checks_count(view):
+    check = AuditCheck("no_ticket", "error", lambda session: [([1], "Name the ticket.")])
+    assert "passed" in view(small()).lower()
+    assert "passed" not in view(small(), add=iter([check])).lower()
+    assert "passed" in view(small(), add=[check], drop=["no_ticket"]).lower()
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_doubt_is_followed_through_every_step(view):
+    shown = words(view, tangled(6))
+    assert re.findall(r"in doubt rests on (\d)", shown)[-4:] == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_revision_on_a_discarded_branch_replaces_nothing(view):
+    session = new()
+    session.think("One.")
+    session.branch("side", "Two.")
+    session.revise(1, "Three.", branch="side")
+    assert "revised by" in view(session)
+    session.consolidate("Four.", discard={"side": "No."})
+    assert "revised by" not in view(session)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_labels_doubts_and_old_reviews_are_marked(view):
     session = new()
     session.think("First.", label=5)
     session.conclude("Second.", cites=[1])
@@ -92,21 +204,21 @@ def test_labels_stale_thoughts_and_old_reviews_are_marked(view):
     assert "no longer current" not in view(session)
     session.revise(1, "Third.")
     shown = words(view, session)
-    assert "stale rests on replaced 1 label 5" in shown
+    assert "in doubt rests on 1 label 5" in shown
     assert "revised by 4" in shown
     assert "no longer current" in shown
     assert shown.count("label 2") == 0
 
 
-@pytest.mark.parametrize("view", [to_markdown, to_html])
-def test_standing_issues_are_listed_once_and_worst_first(view):
-    session = new()
-    session.think("One.", notes=[n.Issue("Withdrawn.", "critical")])
-    session.revise(1, "Two.", notes=[n.Issue("Vague."), n.Issue("Slow.", "low")])
+def test_an_issue_is_listed_once_as_it_now_stands_and_worst_first(read):
+    session = new("Review it.")
+    session.think("One.", notes=[n.Issue("Withdrawn.", "medium")])
+    session.revise(1, "Two.", notes=[n.Issue("Vague.", word="nit"), n.Issue("Slow.", "critical")])
     session.think("Three.", notes=[n.Issue("Slow.", "low"), n.Issue("Leak.", "high")])
-    assert words(view, session).rpartition("Issues ")[2] == (
-        "high thought 3 Leak low thought 2 Slow unrated thought 2 Vague"
-    )
+    shown = read(session)
+    assert (shown.count("Slow"), "critical" in shown) == (1, False)
+    listed = re.findall("high|low|nit|Leak|Slow|Vague|Withdrawn", shown.rpartition("Issues ")[2])
+    assert listed == ["high", "Leak", "low", "Slow", "nit", "Vague"]
 
 
 def test_a_long_task_is_shown_whole_and_an_embedded_image_is_not(read):
@@ -153,4 +265,5 @@ def test_work_grows_in_step_with_the_session(view):
             sys.settrace(tracer)
         return count
 
-    assert lines_run(sprawling(2000, 300)) < 4.8 * lines_run(sprawling(500, 300))
+    assert lines_run(sprawling(1000, 150)) < 4.8 * lines_run(sprawling(250, 150))
+    assert lines_run(tangled(600)) < 4.8 * lines_run(tangled(150))

@@ -1,14 +1,13 @@
 import re
 
 import pytest
-from views.sessions import HOSTILE, everywhere, new, small, sprawling
+from views.sessions import HOSTILE, everywhere, new, quoting, small, sprawling
 
 from thoughtline import Limits
 from thoughtline.escaping import for_terminal
-from thoughtline.testing.samples import sample_sessions
+from thoughtline.testing import sample_sessions
 from thoughtline.views import to_html
-from thoughtline.views.lanes import MOST_LANES, Lanes
-from thoughtline.views.markup import element
+from thoughtline.views.html import MOST_LANES, Lanes, element
 from thoughtline.views.outline import Outline
 
 SHAPE = "[...document.querySelectorAll('*')].map(e => e.tagName + e.getAttributeNames())"
@@ -41,6 +40,7 @@ def test_hostile_text_runs_nothing_requests_nothing_and_shows_as_written(page, t
         assert page.title() != "ran"
         for place in ("#answer .text", "#t1 .text", "#t3 .chip", "#r7 .text", "#issues .text"):
             assert page.text_content(place) == for_terminal(text)
+        assert page.text_content("#t1 .quote.bad dd:last-child") == for_terminal(text)
         shape = page.evaluate(SHAPE)
         page.set_content(without_policy(re.sub(r"\S", "a", text)))
         assert shape == page.evaluate(SHAPE)
@@ -70,6 +70,24 @@ def test_a_revised_thought_is_dimmed_and_leads_to_its_revision(page):
     assert (revised[1], live[1]) == ("dashed", "solid")
     page.click("#t1 .fate a")
     assert page.get_attribute(":target", "id") == "t3"
+
+
+def test_a_quote_is_highlighted_as_whole_words_in_its_line():
+    html = to_html(quoting("2 passed", output="12 passed, then 2 passed"))
+    assert "12 passed, then <mark>2 passed</mark>" in html
+
+
+def test_the_audit_is_green_only_for_an_observed_answer(page):
+    def colour(session):
+        page.set_content(to_html(session))
+        style = "e => [getComputedStyle(e).color, getComputedStyle(e, '::before').content]"
+        rgb, mark = page.eval_on_selector("#audit .result", style)
+        red, green, _ = map(int, re.findall(r"\d+", rgb))
+        return green > red, mark
+
+    assert colour(quoting("41 passed")) == (True, '"✓ "')
+    assert colour(small()) == (False, "none")
+    assert colour(quoting("41 passed", "42 passed")) == (False, '"✗ "')
 
 
 def test_dark_on_a_dark_screen_and_never_on_paper(page):

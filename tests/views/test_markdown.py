@@ -59,7 +59,7 @@ Stream the export.
 
 ## Audit
 
-**Passed**
+**The audit passed. Support: claimed (it rests only on the writer's word).**
 
 ## Thoughts
 

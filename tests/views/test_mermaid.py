@@ -4,7 +4,7 @@ from views.sessions import HOSTILE, everywhere, new, small, sprawling
 
 from thoughtline import Limits
 from thoughtline.escaping import for_terminal
-from thoughtline.testing.samples import sample_sessions
+from thoughtline.testing import sample_sessions
 from thoughtline.views import to_mermaid
 
 DRAW = """async source => {
@@ -44,7 +44,7 @@ def test_mermaid_draws_hostile_text_as_written(mermaid):
     for text in HOSTILE:
         assert parses(mermaid, to_mermaid(everywhere(text)))
         session.think(text)
-    assert mermaid.evaluate(DRAW, to_mermaid(session)) == [
+    assert mermaid.evaluate(DRAW, to_mermaid(session))[:-1] == [
         f"Thought{t.number}{for_terminal(''.join(t.text.split()))}" for t in session.thoughts
     ]
 

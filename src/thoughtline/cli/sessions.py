@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -14,11 +15,10 @@ import attrs
 from thoughtline import FormatError, InputError, Session, StoreError, views
 from thoughtline.cli.options import add_store_option, store_location
 from thoughtline.cli.terminal import Progress, complain, one_line, print_session, width
-from thoughtline.planning import handoff
+from thoughtline.planning import Audit, audit, handoff
 from thoughtline.serializers.files import BY_SUFFIX, load, write_atomically
 from thoughtline.stores import Store, Summary, open_store
-from thoughtline.views import details
-from thoughtline.views.outline import counted, moment
+from thoughtline.views.outline import counted, details_of_header, details_of_thought, moment
 
 READ_A_STORE = "To read a store, use 'thoughtline list --store'."
 
@@ -55,8 +55,7 @@ def run_list(args: argparse.Namespace) -> int:
     with _existing_store(args) as store, Progress() as progress:
         found = list(islice(_matches(store, args.conversation, text.casefold(), progress), limit))
     if args.json:
-        shown = attrs.filters.exclude("position")
-        print(json.dumps([attrs.asdict(summary, filter=shown) for summary in found], indent=2))
+        print(json.dumps([_as_data(*each) for each in found], indent=2))
     elif found:
         _print_table(found)
     elif args.conversation:
@@ -68,7 +67,8 @@ def run_list(args: argparse.Namespace) -> int:
 
 def _matches(
     store: Store, conversation: str | None, text: str, progress: Progress
-) -> Iterator[Summary]:
+) -> Iterator[tuple[Summary, Audit | None]]:
+    """The sessions that hold the text, each with its audit if it can be read."""
     after, searched = None, 0
     while page := store.list(conversation=conversation, limit=_PAGE, after=after):
         after = page[-1]
@@ -76,37 +76,58 @@ def _matches(
             searched += 1
             progress.show(f"Searched {searched:,} sessions")
             try:
-                if text in summary.title.casefold() or _holds(store.open(summary.id), text):
-                    yield summary
+                session = store.open(summary.id)
             except (FormatError, StoreError) as error:
                 if isinstance(error, StoreError) and error.code != "unknown_session":
                     raise
                 progress.clear()
-                complain(f"Session {summary.id} was not searched. {error}")
+                complain(f"Session {summary.id} was not read. {error}")
+                if text in summary.title.casefold():
+                    yield summary, None
+            else:
+                if not text or _holds(session, text):
+                    yield summary, audit(session)
+
+
+def _as_data(summary: Summary, report: Audit | None) -> dict[str, object]:
+    data = attrs.asdict(summary, filter=attrs.filters.exclude("position"))
+    if report is None:
+        return {**data, "passed": None, "support": None}
+    return {**data, "passed": report.passed, "support": report.support}
 
 
 def _holds(session: Session, text: str) -> bool:
     written = [session.title, *session.branches]
-    written += [said for _, said in details.of_header(session.header)]
+    written += [said for _, said in details_of_header(session.header)]
     for thought in session.thoughts:
-        written += [thought.text, *(said for _, said in details.of_thought(thought))]
+        written += [thought.text, thought.agent or ""]
+        written += [said for _, said in details_of_thought(thought, thought.notes)]
     return any(text in each.casefold() for each in written)
 
 
-def _print_table(found: list[Summary]) -> None:
+def _print_table(found: list[tuple[Summary, Audit | None]]) -> None:
     length = _SHORTEST_ID
-    while len({summary.id[:length] for summary in found}) < len(found):
+    while len({summary.id[:length] for summary, _ in found}) < len(found):
         length += 1
-    rows = [("ID", "STARTED", "THOUGHTS", "STATE", "TITLE")]
-    for each in found:
-        state = "finished" if each.finished else "unfinished"
-        rows.append((each.id[:length], moment(each.created), str(each.count), state, each.title))
-    columns = width()
-    for id, started, count, state, title in rows:
-        lead, title = f"{id:<{length}}  {started:<20}  {count:>8}  {state:<10}  ", one_line(title)
+    rows = [("ID", "STARTED", "THOUGHTS", "AUDIT", "TITLE")]
+    for each, report in found:
+        verdict = _verdict(each, report)
+        rows.append((each.id[:length], moment(each.created), str(each.count), verdict, each.title))
+    columns, widest = width(), max(len(row[3]) for row in rows)
+    for id, started, count, verdict, title in rows:
+        lead = f"{id:<{length}}  {started:<20}  {count:>8}  {verdict:<{widest}}  "
+        title = one_line(title)
         if columns and len(title) > (space := max(columns - len(lead), _SHORTEST_TITLE)):
             title = f"{title[: space - 1]}…"
         print(lead + title)
+
+
+def _verdict(summary: Summary, report: Audit | None) -> str:
+    if report is None:
+        return "unreadable"
+    if not summary.finished:
+        return "unfinished"
+    return f"{'passed' if report.passed else 'failed'}, {report.support}"
 
 
 def add_show_arguments(parser: argparse.ArgumentParser) -> None:
@@ -129,7 +150,8 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_export(args: argparse.Namespace) -> int:
-    output = None if args.output in (None, "-") else Path(args.output).expanduser()
+    # Path.expanduser raises for a name such as ~draft.md, which this leaves as it is.
+    output = None if args.output in (None, "-") else Path(os.path.expanduser(args.output))  # noqa: PTH111
     if output:
         refuse_a_database(output, "Export to another file.")
     name = args.format or (_format_of(output) if output else "markdown")

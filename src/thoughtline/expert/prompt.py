@@ -6,13 +6,16 @@ from hashlib import blake2b
 
 import attrs
 
-from thoughtline.core.notes import NOTE_TYPES, Background, Focus, Image, Note
+from thoughtline.core.notes import NOTE_TYPES, Background, Focus, Image, Issue, Note, Quote
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, Kind, Thought, clip
+from thoughtline.core.values import Kind, Thought, clip
+from thoughtline.escaping import for_terminal
 from thoughtline.expert.attachments import files_of, image_name, pictures_of
 from thoughtline.expert.levels import level_of
 from thoughtline.expert.request import ReviewRequest, Terms
-from thoughtline.planning.wording import texts_of
+from thoughtline.planning import wording
+from thoughtline.planning.answers import Basis
+from thoughtline.planning.wording import Tag
 
 MAX_OMISSIONS = 200  # Named one by one; the rest are counted.
 
@@ -118,22 +121,29 @@ def _sections_of(session: Session) -> list[Section]:
         "problem": _problem(session),
         "hypotheses, latest first": _hypotheses(session),
         "branches": _branches(session),
+        "issues, worst first": _issues(session),
+        # Under a heading, which can't be forged, so no step can pass for a quote that was found.
+        "quotes, as a program looked them up in tool results, latest first": _quotes(session),
     }
     found = [Section(title, "\n".join(lines), Rank.ESSENTIAL) for title, lines in overview.items()]
-    return [s for s in found if s.text] + [_thought(session, t) for t in session.thoughts]
+    doubts = wording.doubts_of(session)
+    steps = [_thought(session, each, doubts.get(each.number)) for each in session.thoughts]
+    return [section for section in found if section.text] + steps
 
 
 def _problem(session: Session) -> Iterator[str]:
     for name, value in _fields(session.brief) if session.brief else ():
         yield f"{name}: {value}"
     for name, kind in (("background", Background), ("focus", Focus)):
-        yield from (f"{name}: {text}" for text in texts_of(session, kind))
+        yield from (f"{name}: {text}" for text in wording.texts_of(session, kind))
     yield from (f"still unknown: {gap}" for gap in session.gaps())
+    for note in session.header.parent.notes if session.header.parent else ():
+        yield f"carried over from an earlier attempt {_note(note)}"
 
 
 def _hypotheses(session: Session) -> Iterator[str]:
     for each in reversed(list(session.hypotheses.values())):
-        yield f"{each.id} ({each.status}): {each.statement}"
+        yield f"{each.id} ({wording.hypothesis_status(session, each)}): {each.statement}"
 
 
 def _branches(session: Session) -> Iterator[str]:
@@ -141,41 +151,45 @@ def _branches(session: Session) -> Iterator[str]:
         yield f"{each.name} ({each.status})" + (f": {each.reason}" if each.reason else "")
 
 
-def _thought(session: Session, thought: Thought) -> Section:
-    # These two are in the problem's section already.
-    notes = [_note(note) for note in thought.notes if not isinstance(note, Background | Focus)]
-    facts = ", ".join(_facts(session, thought))
+def _issues(session: Session) -> Iterator[str]:
+    for number, issue in wording.issues_of(session):
+        yield f"step {session.thought(number).ref} ({issue.rating or 'unrated'}): {issue.text}"
+
+
+def _quotes(session: Session) -> Iterator[str]:
+    """One line each. A tool's output is written as a string literal, so it can't start another."""
+    if not session.standing(Quote):
+        return
+    for number, quote in reversed(dict.fromkeys(Basis(session).all_quotes)):
+        status = for_terminal(wording.quote_status(quote, nearest=False))
+        parts = (f"{caption.lower()} {text!r}" for caption, text in wording.quote_parts(quote))
+        yield f"step {session.thought(number).ref}: {' '.join(status.split())}; {'; '.join(parts)}"
+
+
+def _thought(session: Session, thought: Thought, doubt: Tag | None) -> Section:
+    fate = [*wording.fate_of(session, thought)]
+    tags = [*_links(thought), *(Tag(f"WITHDRAWN: {tag.words}", tag.thoughts) for tag in fate)]
+    tags += [doubt] if doubt else []
+    facts = ", ".join(wording.spell(tags, lambda number: f"step {session.thought(number).ref}"))
+    # These kinds are in the overview, as they now stand.
+    notes = [
+        _note(n) for n in thought.notes if not isinstance(n, Background | Focus | Issue | Quote)
+    ]
     text = "\n".join([*([f"({facts})"] if facts else []), thought.text, *notes])
     if thought.kind is Kind.REVIEW:
         return Section("an earlier review", text, Rank.RETIRED)
-    rank = Rank.RETIRED if session.retired_by(thought.number) else Rank.LIVE
-    rank = Rank.ESSENTIAL if thought is session.last else rank
+    rank = Rank.ESSENTIAL if thought is session.last else Rank.RETIRED if fate else Rank.LIVE
     return Section(f"step {thought.ref}", text, rank, thought.ref)
 
 
-def _facts(session: Session, thought: Thought) -> Iterator[str]:
-    def ref(number: int) -> int:
-        return session.thought(number).ref
-
-    if thought.kind is not Kind.REGULAR:
-        yield thought.kind
-    if thought.final:
-        yield "final"
-    if thought.branch != MAIN:
-        yield f"on branch {thought.branch!r}"
-    if thought.origin:
-        yield f"leaves from step {ref(thought.origin)}"
-    if thought.revises:
-        yield f"revises step {ref(thought.revises)}"
-    yield from (f"cites step {ref(cited)}" for cited in thought.cites)
+def _links(thought: Thought) -> Iterator[Tag]:
     if thought.hypothesis:
-        yield f"about {thought.hypothesis}"
-    if thought.mode:
-        yield thought.mode
-    if thought.confidence is not None:
-        yield f"confidence {thought.confidence:g} ({level_of(thought.confidence)})"
-    if ender := session.retired_by(thought.number):
-        yield f"WITHDRAWN by step {ender.ref}"
+        yield Tag(f"about {thought.hypothesis}")
+    for tag in wording.links_of(thought):
+        if tag.topic == "confidence" and thought.confidence is not None:
+            yield Tag(f"{tag.words} ({level_of(thought.confidence)})")
+        else:
+            yield tag
 
 
 def _note(note: Note) -> str:

@@ -4,12 +4,15 @@ Replies, `recall`, the views, the server's log and the expert's prompt all take 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 import attrs
 
 from thoughtline.core.notes import Issue, Quote, QuoteStatus, Risk, Severity, Task, TextNote
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, Hypothesis, HypothesisStatus, Kind, Thought, clip
+from thoughtline.core.values import MAIN, Branch, Hypothesis, HypothesisStatus, Kind, Thought, clip
+
+_MISSING = "missing from every tool result"
 
 
 @attrs.frozen
@@ -60,6 +63,24 @@ def fate_of(session: Session, thought: Thought) -> Iterator[Tag]:
         yield Tag("revised by", (ender.number,), "fate")
 
 
+def doubts_of(session: Session) -> dict[int, Tag]:
+    """For each thought in doubt, by number: the ones that it cites which put it there."""
+    doubtful = {thought.number for thought in session.in_doubt()}
+    ended = cache(session.ending_of)
+    tags = {}
+    for number in doubtful:
+        causes = tuple(n for n in session.cited_by(number) if n in doubtful or ended(n))
+        tags[number] = Tag("in doubt: rests on" if causes else "in doubt", causes, "doubt")
+    return tags
+
+
+def branch_ending(branch: Branch) -> Tag:
+    """How a branch ended, if it has."""
+    if branch.closed_by is None:
+        return Tag("still open")
+    return Tag(f"{branch.status} by", (branch.closed_by,))
+
+
 def spell(tags: Iterable[Tag], name: Callable[[int], object] = str) -> list[str]:
     """Each tag as text. `name` says what to call the thought with a given number."""
     return [
@@ -77,15 +98,19 @@ def hypothesis_status(session: Session, hypothesis: Hypothesis) -> str:
     return "supported, with a quote" if found else "said to be supported"
 
 
-def quote_status(quote: Quote) -> str:
-    """Where a quote was found, or why it does not count. It follows the word "is"."""
+def quote_status(quote: Quote, *, nearest: bool = True) -> str:
+    """Where a quote was found, or why it does not count. It follows the word "is".
+
+    A reader that shows `quote_parts` passes `nearest=False`, since those have that line whole.
+    """
     if quote.status is QuoteStatus.UNCHECKED:
         return "unchecked: no tool results were given to look in"
     if quote.status is QuoteStatus.MISSING:
         if quote.typed:
             return "missing: it was typed into a call, so it is not evidence"
-        nearest = f"; the nearest line is {quoted(quote.nearest, 200)}" if quote.nearest else ""
-        return f"missing from every tool result{nearest}"
+        if nearest and quote.nearest:
+            return f"{_MISSING}; the nearest line is {quoted(quote.nearest, 200)}"
+        return _MISSING
     source = f"in a result of {clip(quote.tool or 'a tool')}"
     if quote.status is QuoteStatus.OUTDATED:
         rerun = "failed, and lacks it" if quote.rerun_failed else "lacks it"
@@ -102,6 +127,18 @@ def quote_with_source(quote: Quote) -> str:
     if quote.rerun_failed or quote.failed:
         flaw += " (a later run failed)" if quote.rerun_failed else " (the call failed)"
     return f'{call}"{quote.context or quote.text}"{flaw}'
+
+
+def quote_parts(quote: Quote) -> list[tuple[str, str]]:
+    """A quote's text, its call and its whole line, each after a caption, where it has them."""
+    call = quote.tool and f"{quote.tool}({quote.arguments or ''})"
+    parts = {
+        "Quoted": quote.text,
+        "Call": f"{call}, id {quote.call_id}" if call and quote.call_id else call,
+        "Line": quote.context,
+        "Nearest line": quote.nearest,
+    }
+    return [(caption, text) for caption, text in parts.items() if text]
 
 
 def task_line(task: Task) -> str:

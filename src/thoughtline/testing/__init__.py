@@ -5,11 +5,11 @@ from thoughtline.testing.assertions import (
     assert_audit_passes,
     assert_finished,
     assert_hypothesis,
+    assert_support,
     assert_thoughts,
 )
 from thoughtline.testing.contracts import SerializerContract
-from thoughtline.testing.fakes import FixedClock, ScriptedExpert, SequentialIds
-from thoughtline.testing.samples import sample_sessions
+from thoughtline.testing.fakes import FixedClock, ScriptedExpert, SequentialIds, sample_sessions
 from thoughtline.testing.store_contract import StoreContract
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "assert_audit_passes",
     "assert_finished",
     "assert_hypothesis",
+    "assert_support",
     "assert_thoughts",
     "sample_sessions",
 ]

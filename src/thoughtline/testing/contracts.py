@@ -7,7 +7,7 @@ from thoughtline.core.errors import ReasoningError
 from thoughtline.core.limits import Limits
 from thoughtline.core.session import Session
 from thoughtline.serializers import Serializer, to_data
-from thoughtline.testing.samples import sample_sessions
+from thoughtline.testing.fakes import sample_sessions
 
 
 # Not an ABC: pytest passes over an abstract class in silence, so a misspelled hook would pass.

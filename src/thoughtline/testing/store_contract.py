@@ -11,8 +11,7 @@ from thoughtline.core.limits import Limits
 from thoughtline.core.session import Session
 from thoughtline.stores import Store
 from thoughtline.testing.contracts import Contract, expect, refused
-from thoughtline.testing.fakes import FixedClock
-from thoughtline.testing.samples import AWKWARD, sample_sessions
+from thoughtline.testing.fakes import AWKWARD, FixedClock, sample_sessions
 from thoughtline.tools import Reason, Recall, Reply, SequentialThinking
 
 

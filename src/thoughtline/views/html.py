@@ -1,32 +1,89 @@
 """A session as one page that runs no script and makes no request."""
 
+import re
 from collections.abc import Iterable, Iterator
+from html import escape
 from pathlib import Path
+from typing import TypeAlias
+
+import attrs
 
 from thoughtline.core.session import Session
-from thoughtline.core.values import MAIN, Kind
-from thoughtline.views import details
-from thoughtline.views.chart import confidence_chart
-from thoughtline.views.lanes import Lanes, Stroke
-from thoughtline.views.markup import Content, Markup, element
-from thoughtline.views.outline import NO_ANSWER, Entry, Outline, Tag, ending, excerpt
+from thoughtline.core.values import MAIN, BranchStatus, Kind
+from thoughtline.escaping import for_terminal
+from thoughtline.planning import AuditCheck
+from thoughtline.planning.wording import Tag, branch_ending
+from thoughtline.views.outline import Entry, Outline, ShownQuote, Tone, excerpt
+
+# More would crowd out the text on a phone. Branches that find none free share one, with no lines.
+MOST_LANES = 7
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_VOID = frozenset({"base", "meta"})
 _FINDINGS_IN_VIEW = 5
+_QUOTES_IN_VIEW = 3
+_MOST_TICKS = 8
+_CROWDED = 60  # With more points than this, the chart draws them smaller.
 
 
-def to_html(session: Session) -> str:
-    """A self-contained page: the answer and the audit, then how the session got there."""
-    return _Page(Outline(session)).document()
+def to_html(session: Session, *, add: Iterable[AuditCheck] = (), drop: Iterable[str] = ()) -> str:
+    """A self-contained page: the answer and the audit, then how the session got there.
+
+    Args:
+        session: The session.
+        add: Checks of your own, for the audit that it shows.
+        drop: The codes of checks to leave out of that audit.
+
+    Raises:
+        InputError: `session` is not a Session, or `audit` refuses `add` or `drop`.
+    """
+    return _Page(Outline(session, add, drop)).document()
 
 
-def to_notebook(session: Session) -> str:
-    """The page in a sandboxed frame, which keeps its styles and the notebook's apart."""
-    outline = Outline(session)
+def to_notebook(
+    session: Session, *, add: Iterable[AuditCheck] = (), drop: Iterable[str] = ()
+) -> str:
+    """The page in a sandboxed frame, which keeps its styles and the notebook's apart.
+
+    The arguments and errors are those of `to_html`.
+    """
+    outline = Outline(session, add, drop)
     # Without a base, a link to a thought would load the notebook's own address in the frame.
     page = _Page(outline).document(element("base", href="about:srcdoc"))
     style = "width:100%;height:36rem;border:1px solid #8886;border-radius:8px;resize:vertical"
     return element("iframe", srcdoc=page, sandbox="", title=outline.title, style=style).source
+
+
+# Markup that is escaped by construction: a `str` is always text, and only `element` makes markup
+
+
+@attrs.frozen
+class Markup:
+    source: str
+
+
+Content: TypeAlias = "Markup | str | Iterable[Content] | None"
+
+
+def element(name: str, css: str = "", /, *content: Content, **attributes: object) -> Markup:
+    """An element of class `css`. In an attribute's name, `_` stands for `-`."""
+    opening = f'{name} class="{escape(css)}"' if css else name
+    for key, value in attributes.items():
+        opening += f' {key.replace("_", "-")}="{escape(for_terminal(str(value)))}"'
+    if name in _VOID:
+        return Markup(f"<{opening}>")
+    return Markup(f"<{opening}>{''.join(map(_source, content))}</{name}>")
+
+
+def _source(content: Content) -> str:
+    if isinstance(content, Markup):
+        return content.source
+    if isinstance(content, str):
+        return escape(for_terminal(content), quote=False)
+    return "".join(map(_source, content or ()))
+
+
+# The page
 
 
 class _Page:
@@ -69,15 +126,24 @@ class _Page:
         return f"<!doctype html>\n{element('html', '', head, body, lang='en').source}\n"
 
     def answer(self) -> Markup:
-        session = self.outline.session
-        if not (answer := session.conclusion):
-            return _section("Answer", "card", element("p", "quiet", NO_ANSWER))
-        tags = [Tag("thought", (answer.number,)), *self.outline.entries[answer.number - 1].fate]
-        if answer.confidence is not None:
-            tags.append(Tag(f"confidence {answer.confidence:.2f}"))
-        if session.review:
-            tags.append(Tag("reviewed in", (session.review.number,)))
-        return _section("Answer", "card", _text(answer.text), self.tags(tags))
+        ending, review = self.outline.ending(), self.outline.session.review
+        if ending.entry is None:
+            return _section(ending.heading, "card", element("p", "quiet", ending.remark))
+        final = ending.entry.thought
+        tags = [Tag("thought", (final.number,)), *ending.entry.fate]
+        tags += [tag for tag in ending.entry.links if tag.topic in ("agent", "confidence")]
+        if review:
+            tags.append(Tag("reviewed in", (review.number,)))
+        quotes = sorted(ending.quotes, key=lambda shown: shown.tone is not Tone.BAD)
+        return _section(
+            ending.heading,
+            f"card {self.outline.tone}",
+            element("p", "remark", ending.remark) if ending.remark else None,
+            _text(final.text),
+            self.tags(tags),
+            _details(ending.details),
+            _first_of([*map(_quote, quotes)], _QUOTES_IN_VIEW),
+        )
 
     def audit(self) -> Markup:
         audit = self.outline.audit
@@ -85,22 +151,20 @@ class _Page:
             element(
                 "div",
                 "finding",
-                _badge(found.severity),
+                _badge(found.severity, found.severity),
                 f" {found.advice} ",
                 self.tags([Tag(found.code, found.thoughts)]),
             )
             for found in audit.findings
         ]
-        more = None
-        if rest := findings[_FINDINGS_IN_VIEW:]:
-            more = element("details", "", element("summary", "", f"{len(rest):,} more"), rest)
-        result = "passed" if audit.passed else "failed"
+        result = f"{'Passed' if audit.passed else 'Failed'}, support: {audit.support}"
         return _section(
             "Audit",
-            f"card {result}",
-            element("p", "result", result.capitalize()),
-            findings[:_FINDINGS_IN_VIEW] or element("p", "quiet", "No check found a fault."),
-            more,
+            f"card {self.outline.tone}",
+            element("p", "result", result),
+            element("p", "quiet", f"{audit.support.meaning.capitalize()}."),
+            (element("p", "remark bad", self.tag(tag)) for tag in self.outline.missing_quotes()),
+            _first_of(findings, _FINDINGS_IN_VIEW),
         )
 
     def thoughts(self) -> Markup | None:
@@ -112,11 +176,11 @@ class _Page:
     def row(self, entry: Entry) -> Markup:
         thought, outline = entry.thought, self.outline
         number, lane = thought.number, self.lanes.of_branch[thought.branch]
-        tags, chip = entry.tags, None
+        tags, chip = entry.links_but_branch, None
         if thought.branch != MAIN:
             chip = element("span", "chip", thought.branch)
             if (branch := outline.branches[thought.branch]).opened_by == number and entry.live:
-                tags = [*tags, ending(branch)]
+                tags = [*tags, branch_ending(branch)]
         heading = element(
             "header",
             "",
@@ -125,10 +189,11 @@ class _Page:
             self.tags(entry.fate, "fate"),
             self.tags(tags),
         )
-        said: Content = [_text(thought.text), _details(details.of_thought(thought))]
+        said: Content = [_text(thought.text), _details(entry.details), map(_quote, entry.quotes)]
         if thought.kind is Kind.REVIEW:  # It is long, and has a section of its own.
             said = element("p", "", element("a", "", excerpt(thought.text), href=f"#r{number}"))
-        states = {"retired": not entry.live, "final": thought.final}
+        is_answer = thought is outline.session.conclusion and not outline.unresolved
+        states = {"retired": not entry.live, "final": is_answer}
         return element(
             "li",
             " ".join([f"lane{lane}", *(state for state, holds in states.items() if holds)]),
@@ -142,14 +207,15 @@ class _Page:
         for case in self.outline.cases():
             hypothesis = case.hypothesis
             name = element("b", "", hypothesis.id)
-            heading = element("header", "", name, _badge(hypothesis.status), self.tags(case.tags))
+            status = _badge(case.status, "refuted" if hypothesis.status == "refuted" else "")
+            heading = element("header", "", name, status, self.tags(case.tags))
             record = [
                 (caption, [text, " ", self.tags([source])]) for caption, source, text in case.record
             ]
             yield element("div", "card", heading, _text(hypothesis.statement), _details(record))
 
     def confidence(self) -> Markup | None:
-        if not (chart := confidence_chart(self.outline)):
+        if not (chart := _confidence_chart(self.outline)):
             return None
         report, tags = self.outline.confidence, []
         if report.score is not None:
@@ -165,16 +231,15 @@ class _Page:
         )
 
     def issues(self) -> Iterator[Markup]:
-        for issue, thought in self.outline.issues():
-            source = self.tags([Tag("thought", (thought.number,))])
-            heading = element("header", "", _badge(issue.severity or "unrated"), source)
+        for issue, rating, source in self.outline.issues():
+            heading = element("header", "", _badge(rating, issue.severity), self.tags([source]))
             yield element("div", "card", heading, _text(issue.text))
 
     def reviews(self) -> Iterator[Markup]:
         for entry in self.outline.reviews():
             thought = entry.thought
-            heading = element("header", "", self.tags(entry.fate, "fate"), self.tags(entry.tags))
-            said = _details(details.of_thought(thought)), _text(thought.text)
+            heading = element("header", "", self.tags(entry.fate, "fate"), self.tags(entry.links))
+            said = _details(entry.details), _text(thought.text)
             yield element("div", "card", heading, said, id=f"r{thought.number}")
 
     def tags(self, tags: list[Tag], css: str = "tags") -> Markup | None:
@@ -199,8 +264,34 @@ def _text(text: str) -> Markup:
     return element("p", "text", text, dir="auto")
 
 
-def _badge(word: str) -> Markup:
-    return element("span", f"badge {word}", word)
+def _badge(words: str, css: str | None) -> Markup:
+    return element("span", f"badge {css}" if css else "badge", words)
+
+
+def _quote(shown: ShownQuote) -> Markup:
+    quote = shown.quote
+    rows = [
+        (caption, element("code", "", _marked(text, quote.text) if caption == "Line" else text))
+        for caption, text in shown.details
+    ]
+    heading = element("p", "result", shown.heading)
+    return element("div", f"quote {shown.tone}", heading, _details(rows))
+
+
+def _marked(line: str, quoted: str) -> Content:
+    """The line with the quote highlighted, where it has it letter for letter."""
+    found = re.search(rf"(?<!\w){re.escape(quoted)}(?!\w)", line) if quoted in line else None
+    if found is None:
+        return line
+    return line[: found.start()], element("mark", "", quoted), line[found.end() :]
+
+
+def _first_of(items: list[Markup], most: int) -> Content:
+    """The first items, and the rest behind a click."""
+    if rest := items[most:]:
+        summary = element("summary", "", f"{len(rest):,} more")
+        return items[:most], element("details", "", summary, rest)
+    return items
 
 
 def _details(pairs: Iterable[tuple[str, Content]]) -> Markup | None:
@@ -212,9 +303,117 @@ def _spaced(items: Iterable[Markup]) -> Content:
     return [(item, " ") for item in items]
 
 
+# The graph of thoughts
+
+
+@attrs.frozen
+class Stroke:
+    """A piece of line in one row. A fork or a merge bends between `lane` and lane `to`."""
+
+    shape: str
+    lane: int
+    to: int
+
+
+class Lanes:
+    """Where the lines run. Lane 0 is main, and a branch takes a lane that is free."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.of_branch = {MAIN: 0}
+        self.strokes: list[list[Stroke]] = [[] for _ in range(len(outline.entries) + 1)]
+        branch_of = {entry.thought.number: entry.thought.branch for entry in outline.entries}
+        last = {name: number for number, name in branch_of.items()}
+        if MAIN in last:
+            first = next(number for number, name in branch_of.items() if name == MAIN)
+            self._run(0, first, last[MAIN], Stroke("below", 0, 0), Stroke("above", 0, 0))
+        busy_until = dict.fromkeys(range(1, MOST_LANES), 0)
+        spans = []
+        for branch in outline.branches.values():
+            merges = branch.status is BranchStatus.KEPT
+            end = max(last[branch.name], (merges and branch.closed_by) or 0)
+            # With no room for a line all the way from its origin, a branch starts in mid-air.
+            starts = (branch.origin or branch.opened_by, branch.opened_by)
+            free = ((s, lane) for s in starts for lane, until in busy_until.items() if until < s)
+            start, lane = next(free, (end, MOST_LANES))
+            self.of_branch[branch.name] = lane
+            if lane in busy_until:
+                busy_until[lane] = end
+                spans.append((lane, start, end))
+        for lane, start, end in spans:
+            source, target = (self.of_branch[branch_of[number]] for number in (start, end))
+            top = Stroke("below" if source == lane else "fork", lane, source)
+            bottom = Stroke("above" if target == lane else "merge", lane, target)
+            self._run(lane, start, end, top, bottom)
+
+    def _run(self, lane: int, start: int, end: int, top: Stroke, bottom: Stroke) -> None:
+        if start == end:
+            return
+        through = Stroke("through", lane, lane)
+        for number in range(start + 1, end):
+            self.strokes[number].append(through)
+        self.strokes[start].append(top)
+        self.strokes[end].append(bottom)
+
+
 def _stroke(stroke: Stroke) -> Markup:
     css = f"{stroke.shape} lane{stroke.lane}"
     if stroke.to == stroke.lane:
         return element("i", css)
     side = "right" if stroke.lane > stroke.to else "left"
     return element("i", f"{css} {side}", style=f"--to:{stroke.to}")
+
+
+# The chart
+
+
+def _confidence_chart(outline: Outline) -> Markup | None:
+    """SVG, if a confidence is stated. Positions are percentages, so text keeps its size."""
+    count = len(outline.entries)
+    stated = [
+        (e, e.thought.confidence) for e in outline.entries if e.thought.confidence is not None
+    ]
+    if not stated:
+        return None
+
+    def across(number: int) -> str:
+        return f"{100 * (number - 0.5) / count:.2f}"
+
+    line, points = [], []
+    for entry, confidence in stated:
+        number = entry.thought.number
+        x, y = across(number), f"{100 * (1 - confidence):.1f}"
+        if entry.live:
+            line.append(f"{x},{y}")
+        tags = [Tag("Thought", (number,)), Tag(f"confidence {confidence:.2f}"), *entry.fate]
+        point = element(
+            "circle",
+            "" if entry.live else "retired",
+            element("title", "", outline.spell(tags)),
+            cx=f"{x}%",
+            cy=f"{y}%",
+            r=2.5 if len(stated) > _CROWDED else 5,
+        )
+        points.append(element("a", "", point, href=f"#t{number}", tabindex=-1))
+    step = -(-count // _MOST_TICKS)
+    ticks = (
+        element("text", "tick", str(number), x=f"{across(number)}%", y="100%", dy=20)
+        for number in range(step, count + 1, step)
+    )
+    stretched = element(
+        "svg",
+        "",
+        element("polyline", points=" ".join(line)),
+        viewBox="0 0 100 100",
+        preserveAspectRatio="none",
+    )
+    description = "Stated confidence, from 0 to 1, by thought number"
+    return element(
+        "svg", "chart", _grid(), ticks, stretched, points, role="img", aria_label=description
+    )
+
+
+def _grid() -> Iterator[Markup]:
+    for level in (0, 0.25, 0.5, 0.75, 1):
+        y = f"{100 * (1 - level):g}%"
+        yield element("line", x1=0, x2="100%", y1=y, y2=y)
+        yield element("text", "level", f"{level:g}", x=-8, y=y, dy=4)

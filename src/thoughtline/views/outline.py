@@ -3,38 +3,93 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from enum import StrEnum, auto
 
 import attrs
 
+from thoughtline.core import notes as n
 from thoughtline.core.errors import invalid
-from thoughtline.core.notes import Evidence, Issue, Severity, Verdict
+from thoughtline.core.header import Header, Parent
+from thoughtline.core.metadata import Metadata
 from thoughtline.core.session import Session
-from thoughtline.core.values import Branch, Hypothesis, Kind, Thought, clip
-from thoughtline.planning import Audit, audit, confidence_report, hypothesis_score
-from thoughtline.views import details
+from thoughtline.core.values import Hypothesis, HypothesisStatus, Kind, Thought, clip
+from thoughtline.escaping import to_json
+from thoughtline.planning import AuditCheck, Support, confidence_report, wording
+from thoughtline.planning.answers import Basis
+from thoughtline.planning.audits import judge
+from thoughtline.planning.scores import hypothesis_scores
+from thoughtline.planning.wording import Tag
 
 TITLE_WIDTH = 120
 EXCERPT_WIDTH = 160
-NO_ANSWER = "None yet: the session is unfinished."
+_LONGEST_IMAGE_PATH = 200
+_SIDES = {True: "Evidence for", False: "Evidence against", None: "Evidence"}
+
+Detail = tuple[str, str]  # Our caption, and the writer's or a tool's text.
+
+
+class Tone(StrEnum):
+    """How an audit or a quote looks. Only what a tool was seen to return is ever `good`."""
+
+    GOOD = auto()
+    UNSURE = auto()
+    BAD = auto()
+
+    @property
+    def mark(self) -> str:
+        """A sign that says the same as its colour."""
+        return {"good": "✓", "unsure": "?", "bad": "✗"}[self]
 
 
 @attrs.frozen
-class Tag:
-    """A few words, then the numbers of the thoughts that they point to."""
+class ShownQuote:
+    """A quote. Its `heading` gives the status, and its `details` the text, call and line."""
 
-    words: str
-    thoughts: tuple[int, ...] = ()
+    quote: n.Quote
+    tone: Tone
+    heading: str
+    details: list[Detail]
 
 
 @attrs.frozen
 class Entry:
-    """A thought as it stands now. `fate` says how it was revised, discarded or made stale."""
+    """A thought as it stands now. `fate` says how it was revised, discarded or put in doubt."""
 
     thought: Thought
     live: bool
     fate: list[Tag]
-    tags: list[Tag]
+    links: list[Tag]
+    details: list[Detail]
+    quotes: list[ShownQuote]
+
+    @property
+    def links_but_branch(self) -> list[Tag]:
+        """Its links, for a view that draws the branches."""
+        return [tag for tag in self.links if tag.topic != "branch"]
+
+    @property
+    def has_missing_quote(self) -> bool:
+        """Whether it quotes something that no tool returned."""
+        return any(shown.quote.status is n.QuoteStatus.MISSING for shown in self.quotes)
+
+
+@attrs.frozen
+class Ending:
+    """How the session ends: with an answer, unresolved, or not yet.
+
+    Attributes:
+        heading: "Answer", or "Unresolved" for an ending that is no solution.
+        remark: What a reader must know before the text.
+        entry: The final thought.
+        details: For an unresolved ending, what was ruled out and what is still unknown.
+        quotes: The quotes that it rests on.
+    """
+
+    heading: str
+    remark: str | None
+    entry: Entry | None
+    details: list[Detail]
+    quotes: list[ShownQuote]
 
 
 @attrs.frozen
@@ -42,22 +97,30 @@ class Case:
     """A hypothesis, and for each piece of evidence and verdict: its side, thought and excerpt."""
 
     hypothesis: Hypothesis
+    status: str
     tags: list[Tag]
     record: list[tuple[str, Tag, str]]
 
 
 class Outline:
-    def __init__(self, session: Session) -> None:
+    """A session and its audit, in the words that every view shares."""
+
+    def __init__(
+        self, session: Session, add: Iterable[AuditCheck] = (), drop: Iterable[str] = ()
+    ) -> None:
         if not isinstance(session, Session):
             raise invalid("The thing to show", "a Session", session)
-        self.session = session = session.snapshot()  # Another thread may still be writing.
+        self._basis = basis = Basis(session)
+        self.session = session = basis.session  # A copy, since another thread may be writing.
+        self.audit = judge(basis, add, drop)
         self.branches = session.branches
-        thoughts = session.thoughts
-        self._revised_by = {t.revises: t.number for t in thoughts if t.revises}
-        self._stale = {thought.number for thought in session.stale()}
-        self.entries = [self._entry(thought) for thought in thoughts]
+        self._doubts = wording.doubts_of(session)
+        self._standing_quotes: defaultdict[int, list[n.Quote]] = defaultdict(list)
+        for number, quote in basis.all_quotes:
+            self._standing_quotes[number].append(quote)
+        self.entries = [self._entry(thought) for thought in session.thoughts]
         self.title = excerpt(session.title, TITLE_WIDTH) or "An empty session"
-        self.brief = details.of_header(session.header)
+        self.brief = details_of_header(session.header)
         if session.brief and session.brief.task != self.title:
             self.brief.insert(0, ("Task", session.brief.task))
         self.confidence = confidence_report(session)
@@ -68,18 +131,23 @@ class Outline:
         return str(number) if ref == number else f"{number} (label {ref})"
 
     def spell(self, tags: Iterable[Tag]) -> str:
-        return " · ".join(
-            [f"{tag.words} {', '.join(map(self.name, tag.thoughts))}".rstrip() for tag in tags]
-        )
+        return " · ".join(wording.spell(tags, self.name))
 
-    @cached_property
-    def audit(self) -> Audit:
-        return audit(self.session)
+    @property
+    def unresolved(self) -> bool:
+        return self.audit.support is Support.UNRESOLVED
+
+    @property
+    def tone(self) -> Tone:
+        """How the audit looks."""
+        if not self.audit.passed:
+            return Tone.BAD
+        return Tone.GOOD if self.audit.support is Support.OBSERVED else Tone.UNSURE
 
     def facts(self) -> list[str]:
         session, score = self.session, self.confidence.score
         found = [
-            "finished" if session.finished else "unfinished",
+            "unresolved" if self.unresolved else "finished" if session.finished else "unfinished",
             counted(session.count, "thought"),
             counted(len(self.branches), "branch", "branches") if self.branches else None,
             None if score is None else f"confidence {score:.2f}",
@@ -89,85 +157,206 @@ class Outline:
         ]
         return [fact for fact in found if fact]
 
+    def missing_quotes(self) -> list[Tag]:
+        """Where the missing quotes are, even in thoughts that the audit no longer counts."""
+        entries = [entry for entry in self.entries if entry.has_missing_quote]
+        tags = []
+        for live, place in ((True, "thought"), (False, "withdrawn thought")):
+            if numbers := tuple(e.thought.number for e in entries if e.live is live):
+                words = (
+                    f"Missing quotes in {place}s" if numbers[1:] else f"Missing quote in {place}"
+                )
+                tags.append(Tag(words, numbers))
+        return tags
+
+    def ending(self) -> Ending:
+        final = self.session.conclusion
+        if final is None:
+            return Ending("Answer", "None yet: the session is unfinished.", None, [], [])
+        entry, quotes = self.entries[final.number - 1], [*map(_shown, self._basis.quotes)]
+        if not self.unresolved:
+            remark = None if self.audit.passed else "This answer failed the audit."
+            return Ending("Answer", remark, entry, [], quotes)
+        details = [
+            ("Ruled out", hypothesis.statement)
+            for hypothesis in self._basis.all_hypotheses.values()
+            if hypothesis.status is HypothesisStatus.REFUTED
+        ]
+        details += [("Still unknown", gap) for gap in self.session.gaps()]
+        remark = "The task was not settled, so this is not a solution."
+        return Ending("Unresolved", remark, entry, details, quotes)
+
     def cases(self) -> list[Case]:
+        session, hypotheses = self.session, self._basis.all_hypotheses
         records: defaultdict[str | None, list[tuple[str, Tag, str]]] = defaultdict(list)
-        for thought in self.session.thoughts:
+        for thought in session.thoughts:
             for note in thought.notes:
-                if isinstance(note, Evidence):
-                    side = details.SIDES[note.supports]
-                elif isinstance(note, Verdict):
+                if isinstance(note, n.Evidence):
+                    side = _SIDES[note.supports]
+                elif isinstance(note, n.Verdict):
                     side = note.outcome.capitalize()
                 else:
                     continue
-                # Only revising withdraws an observation. Discarding its branch does not.
-                words = "revised thought" if thought.number in self._revised_by else "thought"
+                words = "revised thought" if session.revised_by(thought.number) else "thought"
                 source = Tag(words, (thought.number,))
                 records[note.hypothesis].append((side, source, excerpt(thought.text)))
+        scores = hypothesis_scores(session, hypotheses.values())
         return [
-            Case(hypothesis, list(self._hypothesis_tags(hypothesis)), records[id])
-            for id, hypothesis in self.session.hypotheses.items()
+            Case(
+                hypothesis,
+                wording.hypothesis_status(session, hypothesis),
+                [*_hypothesis_tags(hypothesis, scores.get(id))],
+                records[id],
+            )
+            for id, hypothesis in hypotheses.items()
         ]
 
-    def issues(self) -> list[tuple[Issue, Thought]]:
-        """The live thoughts' issues, worst first, each once however often it was repeated."""
-        found = {issue: t for t in reversed(self.session.live()) for issue in t.notes_of(Issue)}
-        worst_first = [*Severity, None]
-        return sorted(found.items(), key=lambda i: (worst_first.index(i[0].severity), i[1].number))
+    def issues(self) -> list[tuple[n.Issue, str, Tag]]:
+        """The standing issues, worst first, each with its rating and the thought that gave that."""
+        return [
+            (issue, issue.rating or "unrated", Tag("thought", (number,)))
+            for number, issue in wording.issues_of(self.session)
+        ]
 
     def reviews(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.thought.kind is Kind.REVIEW]
 
-    def _hypothesis_tags(self, hypothesis: Hypothesis) -> Iterator[Tag]:
-        if hypothesis.thought is None:
-            yield Tag("carried over")
-        else:
-            yield Tag("proposed in", (hypothesis.thought,))
-        if hypothesis.replaced_by:
-            yield Tag(f"replaced by {hypothesis.replaced_by}")
-        if (score := hypothesis_score(self.session, hypothesis.id)) is not None:
-            yield Tag(f"confidence {score:.2f}")
-
     def _entry(self, thought: Thought) -> Entry:
-        number, fate = thought.number, []
-        ender = self.session.retired_by(number)
-        if ender and ender.revises != number:
-            fate.append(Tag("discarded by", (ender.number,)))
-        if number in self._revised_by:
-            fate.append(Tag("revised by", (self._revised_by[number],)))
-        if number in self._stale:
-            replaced = (n for n in thought.cites if self._revised_by.get(n, 0) > number)
-            fate.append(Tag("stale: rests on replaced", tuple(replaced)))
+        fate = [*wording.fate_of(self.session, thought)]
+        live = not fate
+        if thought.number in self._doubts:
+            fate.append(self._doubts[thought.number])
         if thought.kind is Kind.REVIEW and thought is not self.session.review:
             fate.append(Tag("no longer current"))
-        return Entry(thought, ender is None, fate, list(_tags(thought)))
+        # A live thought's issues are listed once, as they now stand, by `issues`.
+        apart = (n.Quote, n.Issue) if live else (n.Quote,)
+        notes = [note for note in thought.notes if not isinstance(note, apart)]
+        quotes = self._standing_quotes.get(thought.number) or thought.notes_of(n.Quote)
+        return Entry(
+            thought=thought,
+            live=live,
+            fate=fate,
+            links=[*wording.links_of(thought)],
+            details=details_of_thought(thought, notes),
+            quotes=[*map(_shown, dict.fromkeys(quotes))],
+        )
 
 
-def _tags(thought: Thought) -> Iterator[Tag]:
-    if thought.kind is Kind.REVIEW:
-        yield Tag("review of", thought.cites)
-        return
-    said_by_a_link = {"revision": thought.revises, "branch": thought.origin}
-    if thought.kind is not Kind.REGULAR and not said_by_a_link.get(thought.kind):
-        yield Tag(thought.kind)
-    if thought.final and thought.kind is not Kind.CONCLUSION:
-        yield Tag("final")
-    if thought.origin:
-        yield Tag("branches from", (thought.origin,))
-    if thought.revises:
-        yield Tag("revises", (thought.revises,))
-    if thought.cites:
-        yield Tag("cites", thought.cites)
-    if thought.mode:
-        yield Tag(thought.mode)
-    if thought.confidence is not None:
-        yield Tag(f"confidence {thought.confidence:.2f}")
+def _hypothesis_tags(hypothesis: Hypothesis, score: float | None) -> Iterator[Tag]:
+    if hypothesis.thought is None:
+        yield Tag("carried over")
+    else:
+        yield Tag("proposed in", (hypothesis.thought,))
+    if hypothesis.replaced_by:
+        yield Tag(f"replaced by {hypothesis.replaced_by}")
+    if score is not None:
+        yield Tag(f"confidence {score:.2f}")
 
 
-def ending(branch: Branch) -> Tag:
-    """How a branch ended, if it has."""
-    return (
-        Tag(f"{branch.status} by", (branch.closed_by,)) if branch.closed_by else Tag("still open")
-    )
+def _shown(quote: n.Quote) -> ShownQuote:
+    if quote.status is n.QuoteStatus.MISSING or quote.rerun_failed:
+        tone = Tone.BAD
+    else:
+        tone = Tone.GOOD if quote.status is n.QuoteStatus.FOUND else Tone.UNSURE
+    status = wording.quote_status(quote, nearest=False)
+    return ShownQuote(quote, tone, f"Quote {status}", wording.quote_parts(quote))
+
+
+# Notes and the brief, as captioned lines
+
+
+def details_of_header(header: Header) -> list[Detail]:
+    """The terms that a session started with, besides the task, and where it came from."""
+    found: list[tuple[str, str | None]] = []
+    if brief := header.brief:
+        found.append(("Context", brief.context))
+        found += [("Constraint", text) for text in brief.constraints]
+        found += [("Success criterion", text) for text in brief.success_criteria]
+        found += [("What failed before", brief.failure_context), ("Depth", brief.depth)]
+    if parent := header.parent:
+        found.append(origin_of(parent))
+        for note in (*map(n.Gap, parent.gaps), *parent.notes):
+            found += [(f"{caption}, carried over", text) for caption, text in _of_note(note)]
+    return [(caption, text) for caption, text in found if text] + _of_metadata(header.metadata)
+
+
+def origin_of(parent: Parent) -> Detail:
+    """The session that this one is a fork of, or carries on from."""
+    if parent.forked_at is None:
+        return "Carries on from", parent.id
+    return "Forked from", f"{parent.id}, after {counted(parent.forked_at, 'thought')}"
+
+
+def details_of_thought(thought: Thought, notes: Iterable[n.Note]) -> list[Detail]:
+    """These notes of a thought, and its metadata."""
+    found = []
+    for note in notes:
+        if isinstance(note, n.Proposal):
+            claim = _join(thought.hypothesis, note.statement)
+            found.append(("Proposes", claim + _aside("replaces", note.replaces)))
+        elif isinstance(note, n.NeedsMore):
+            found.append(("Estimate", f"too low, now {thought.total}"))
+        else:
+            found += _of_note(note)
+    return found + _of_metadata(thought.metadata)
+
+
+def _of_metadata(metadata: Metadata) -> list[Detail]:
+    return [("Metadata", to_json(metadata.to_dict()))] if metadata else []
+
+
+def _of_note(note: n.Note) -> Iterator[Detail]:
+    """Nothing for `Unresolved`, which a thought's links say."""
+    match note:
+        case n.Evidence(source, hypothesis, supports, reliability):
+            doubt = _aside("reliability", f"{reliability:g}" if reliability < 1 else None)
+            yield _SIDES[supports], _join(hypothesis, source or "no source given") + doubt
+        case n.Verdict(hypothesis, outcome):
+            yield "Verdict", f"{outcome} {'on ' * (outcome == 'inconclusive')}{hypothesis}"
+        case n.Closure(branch, kept, reason):
+            yield "Keeps" if kept else "Discards", _join(branch, reason)
+        case n.Review(verdict, reviewer, omitted):
+            yield "Opinion", _words(verdict or "none stated") + _aside("from", reviewer)
+            yield from (("Not shown to the reviewer", text) for text in omitted)
+        case n.Gap(text, closed):
+            yield "Gap closed" if closed else "Gap", text
+        case n.Risk():
+            yield "Risk", wording.risk_line(note)
+        case n.Issue(text):
+            yield "Issue", text + _aside("severity", note.rating)
+        case n.TextNote(text):
+            yield _words(n.NOTE_TYPES[type(note)]).capitalize(), text
+        case n.Quote():
+            yield from wording.quote_parts(note)
+        case n.File(path, relevant):
+            yield "Relevant file" if relevant else "File", path
+        case n.Image(source):
+            embedded = f"{clip(source, 32)} ({len(source):,} characters)"
+            yield "Image", source if len(source) <= _LONGEST_IMAGE_PATH else embedded
+        case n.Decision():
+            for part in ("context", "objective", "decision", "next_step"):
+                if text := getattr(note, part):
+                    yield _words(part).capitalize(), text
+        case n.Check(aspect, passed, reason, item):
+            subject = _words(aspect) + (f", {item}" if item else "")
+            yield "Check passed" if passed else "Check failed", _join(subject, reason)
+        case n.Task():
+            yield "Task", wording.task_line(note)
+
+
+def _join(subject: str | None, text: str | None) -> str:
+    return ": ".join(filter(None, (subject, text)))
+
+
+def _aside(lead: str, text: str | None) -> str:
+    return f" ({lead} {text})" if text else ""
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+# Short forms, which the command line uses too
 
 
 def excerpt(text: str, width: int = EXCERPT_WIDTH) -> str:

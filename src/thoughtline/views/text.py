@@ -2,25 +2,46 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from thoughtline.core import validation as v
 from thoughtline.core.session import Session
 from thoughtline.core.values import MAIN, Branch
 from thoughtline.escaping import for_terminal
-from thoughtline.views import details
-from thoughtline.views.outline import Entry, Outline, ending
+from thoughtline.planning import AuditCheck
+from thoughtline.planning.wording import branch_ending
+from thoughtline.views.outline import Entry, Outline, ShownQuote, Tone
 
 _DEEPEST = 8  # Branches nested further are not indented more; their tags name the origin.
 _NARROWEST = 20
-_BOLD, _DIM, _RED, _GREEN, _CYAN = "1", "2", "31", "32", "36"
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
+_COLORS = {Tone.GOOD: _GREEN, Tone.UNSURE: _YELLOW, Tone.BAD: _RED}
 
 
-def to_text(session: Session, *, width: int | None = None, color: bool = False) -> str:
-    """The thoughts as a tree, then the hypotheses and the audit. Lines wrap at `width`."""
+def to_text(
+    session: Session,
+    *,
+    width: int | None = None,
+    color: bool = False,
+    add: Iterable[AuditCheck] = (),
+    drop: Iterable[str] = (),
+) -> str:
+    """The thoughts as a tree, then the hypotheses, the issues and the audit.
+
+    Args:
+        session: The session.
+        width: Where to wrap lines. By default they are not wrapped.
+        color: Whether to add terminal colours.
+        add: Checks of your own, for the audit that it shows.
+        drop: The codes of checks to leave out of that audit.
+
+    Raises:
+        InputError: `session` is not a Session, `width` is not a positive whole number, or
+            `audit` refuses `add` or `drop`.
+    """
     if width is not None:
         v.counter("width", width)
-    return _Writer(Outline(session), width, color).write()
+    return _Writer(Outline(session, add, drop), width, color).write()
 
 
 class _Writer:
@@ -41,9 +62,12 @@ class _Writer:
                 self.thought("│ " * min(depth, _DEEPEST), item)
             else:
                 rail = "│ " * (min(depth, _DEEPEST) - 1)
-                heading = f"branch {item.name} · {outline.spell([ending(item)])}"
+                heading = f"branch {item.name} · {outline.spell([branch_ending(item)])}"
                 self.add(f"{rail}├─╮ ", heading, _CYAN, f"{rail}│ │    ")
         self.hypotheses()
+        self.issues()
+        if outline.unresolved:
+            self.unresolved()
         self.audit()
         return "\n".join(self.lines) + "\n"
 
@@ -52,28 +76,49 @@ class _Writer:
         lead = f"{rail}{'●' if entry.live else '○'} {self.outline.name(thought.number):<2} "
         # Text sits to the right of every mark of ours, so it can't pass for one.
         below = f"{rail}│    "
-        style = _DIM if not entry.live else _BOLD if thought.final else ""
-        self.add(lead, thought.text, style, below)
-        if tags := entry.fate + entry.tags:
-            self.add(f"{rail}│  · ", self.outline.spell(tags), _DIM, below)
-        for caption, text in details.of_thought(thought):
+        is_answer = thought is self.outline.session.conclusion and self.outline.audit.passed
+        self.add(lead, thought.text, _DIM if not entry.live else _BOLD if is_answer else "", below)
+        if tags := entry.fate + entry.links_but_branch:
+            style = _YELLOW if entry.live and entry.fate else _DIM
+            self.add(f"{rail}│  · ", self.outline.spell(tags), style, below)
+        for caption, text in entry.details:
             self.add(f"{rail}│  · ", f"{caption}: {text}", _DIM, below)
+        for quote in entry.quotes:
+            self.quote(f"{rail}│  ", quote)
+
+    def quote(self, rail: str, shown: ShownQuote) -> None:
+        self.add(f"{rail}{shown.tone.mark} ", shown.heading, _COLORS[shown.tone], f"{rail}  ")
+        for caption, text in shown.details:
+            self.add(f"{rail}┆ ", f"{caption}: {text}", below=f"{rail}┆   ")
 
     def hypotheses(self) -> None:
         outline = self.outline
         if cases := outline.cases():
             self.heading("Hypotheses", _BOLD)
         for case in cases:
-            hypothesis = case.hypothesis
-            self.add("  ", f"{hypothesis.id} {hypothesis.status}: {hypothesis.statement}")
+            self.add("  ", f"{case.hypothesis.id} {case.status}: {case.hypothesis.statement}")
             self.add("    · ", outline.spell(case.tags), _DIM)
             for caption, source, text in case.record:
                 self.add("    · ", f"{caption}, {outline.spell([source])}: {text}", _DIM)
 
+    def issues(self) -> None:
+        if issues := self.outline.issues():
+            self.heading("Issues", _BOLD)
+        for issue, rating, source in issues:
+            self.add("  ", f"{rating}, {self.outline.spell([source])}: {issue.text}")
+
+    def unresolved(self) -> None:
+        ending = self.outline.ending()
+        self.heading(f"{ending.heading}. {ending.remark}", _BOLD)
+        for caption, text in ending.details:
+            self.add("  · ", f"{caption}: {text}")
+
     def audit(self) -> None:
-        audit = self.outline.audit
-        self.heading(*(("Audit passed", _GREEN) if audit.passed else ("Audit failed", _RED)))
-        for finding in audit.findings:
+        outline = self.outline
+        self.heading(outline.audit.headline, _COLORS[outline.tone])
+        for tag in outline.missing_quotes():
+            self.add(f"  {Tone.BAD.mark} ", outline.spell([tag]), _RED)
+        for finding in outline.audit.findings:
             self.add("  ", str(finding))
 
     def heading(self, text: str, style: str) -> None:
