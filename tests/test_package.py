@@ -2,9 +2,12 @@ import subprocess
 import sys
 from importlib.metadata import requires
 
+import attrs
 import pytest
 
-from thoughtline import Session, testing
+from thoughtline import InputError, Session, testing
+from thoughtline.notes import Quote, QuoteStatus
+from thoughtline.planning import AuditCheck
 from thoughtline.serializers import JsonSerializer
 from thoughtline.stores import MemoryStore
 
@@ -57,7 +60,8 @@ class TestTheTestKit:
         [
             ("assert_finished", [], []),
             ("assert_audit_passes", [], []),
-            ("assert_audit_finds", ["uncited_conclusion"], ["stale_thought"]),
+            ("assert_audit_finds", ["untested_hypothesis"], ["stale_thought"]),
+            ("assert_support", ["none"], ["observed"]),
             ("assert_hypothesis", ["hyp_001", "proposed"], ["hyp_001", "verified"]),
             ("assert_thoughts", [["A marked claim.", "The answer."]], [["Other."]]),
         ],
@@ -69,6 +73,26 @@ class TestTheTestKit:
             getattr(testing, name)(session, *wrong)
         session.conclude("The answer.")
         getattr(testing, name)(session, *right)
+
+    def test_assertions_take_the_programs_own_checks(self):
+        session = Session()
+        session.conclude("The answer.")
+        check = AuditCheck("no_ticket", "error", lambda session: [([1], "Name the ticket.")])
+        with pytest.raises(AssertionError, match=r"(?s)Session: .*audit failed.*Name the ticket"):
+            testing.assert_audit_passes(session, add=iter([check]))
+        testing.assert_audit_finds(session, "no_ticket", add=[check])
+        testing.assert_audit_passes(session, add=[check], drop=["no_ticket"])
+
+    def test_a_support_that_does_not_exist_is_a_mistake_in_the_test(self):
+        with pytest.raises(InputError, match="one of observed, claimed"):
+            testing.assert_support(Session(), "verified")
+
+    def test_the_samples_give_every_field_of_a_quote_a_value(self):
+        thoughts = [each for session in testing.sample_sessions() for each in session.thoughts]
+        quotes = [attrs.asdict(quote) for each in thoughts for quote in each.notes_of(Quote)]
+        used = {name for quote in quotes for name, value in quote.items() if value}
+        assert used == set(attrs.fields_dict(Quote))
+        assert {quote["status"] for quote in quotes} == set(QuoteStatus)
 
     def test_the_suites_catch_a_lossy_serializer_and_a_leaky_store(self):
         class Lossy(JsonSerializer):

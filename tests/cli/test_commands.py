@@ -92,7 +92,7 @@ def test_list_gives_the_support_beside_the_pass_and_searches_quotes(run):
 def test_a_damaged_session_is_listed_as_unreadable(run):
     fill("s.db", aged("good", "Whole", 2), aged("bad", "Damaged", 1, "To be lost."))
     with closing(sqlite3.connect("s.db")) as database, database:
-        database.execute("DAMAGE")
+        database.execute("UPDATE thoughtline_thoughts SET data = '{' WHERE data LIKE '%lost%'")
     status, out, err = run("list", "--store", "s.db")
     assert (status, re.findall("unreadable|unfinished", out)) == (0, ["unreadable", "unfinished"])
     assert err.startswith("thoughtline: Session bad was not read.")
@@ -232,7 +232,9 @@ def test_the_manuals_commands_run_and_print_what_it_says(run, home):
     for command, expected in examples:
         words, _, redirected = command.partition(" > ")
         status, out, _ = run(*shlex.split(words))
-        assert (status, masked("" if redirected else out)) == (0, masked(expected)), command
+        pattern = "(?:.*\n)+".join(map(re.escape, masked(expected).split("...\n")))
+        assert status == 0, command
+        assert re.fullmatch(pattern, masked("" if redirected else out)), command
 
 
 @pytest.mark.parametrize(

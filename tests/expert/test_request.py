@@ -84,7 +84,7 @@ def test_quotes_have_a_section_that_neither_a_step_nor_a_tool_can_add_to():
     session.conclude("Done.", notes=[Quote("42 passed", "missing", nearest=forged)])
     missing, real = sections_of(session)["quotes"].splitlines()
     assert missing.startswith("step 2: missing from every tool result; quoted '42 passed'")
-    assert "line '1 failed, 41 passed" in real
+    assert 'line "1 failed, 41 passed' in real
     assert (missing + real).isprintable()
 
 

@@ -72,9 +72,10 @@ def test_a_revised_thought_is_dimmed_and_leads_to_its_revision(page):
     assert page.get_attribute(":target", "id") == "t3"
 
 
-def test_a_quote_is_highlighted_as_whole_words_in_its_line():
+def test_a_quote_is_highlighted_in_its_line_but_never_inside_a_number():
+    assert "1 failed, <mark>41 passed</mark> in" in to_html(quoting("41 passed"))
     html = to_html(quoting("2 passed", output="12 passed, then 2 passed"))
-    assert "12 passed, then <mark>2 passed</mark>" in html
+    assert ("<mark>" in html, "<code>2 passed</code>" in html) == (False, True)
 
 
 def test_the_audit_is_green_only_for_an_observed_answer(page):

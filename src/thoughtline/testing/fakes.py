@@ -105,6 +105,7 @@ def sample_sessions() -> list[Session]:
             n.Image("flame.png"),
             n.Issue("No time-out.", "high"),
             n.NeedsMore(),
+            n.Unresolved(),
             n.Repair("A key was left out."),
         ],
         metadata={"ticket": 41, "tags": ["a", {"b": None}], "ratio": 0.5, "urgent": False},

@@ -1,6 +1,5 @@
 """A session as one page that runs no script and makes no request."""
 
-import re
 from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
@@ -13,7 +12,7 @@ from thoughtline.core.values import MAIN, BranchStatus, Kind
 from thoughtline.escaping import for_terminal
 from thoughtline.planning import AuditCheck
 from thoughtline.planning.wording import Tag, branch_ending
-from thoughtline.views.outline import Entry, Outline, ShownQuote, Tone, excerpt
+from thoughtline.views.outline import Entry, Outline, ShownQuote, excerpt
 
 # More would crowd out the text on a phone. Branches that find none free share one, with no lines.
 MOST_LANES = 7
@@ -134,7 +133,6 @@ class _Page:
         tags += [tag for tag in ending.entry.links if tag.topic in ("agent", "confidence")]
         if review:
             tags.append(Tag("reviewed in", (review.number,)))
-        quotes = sorted(ending.quotes, key=lambda shown: shown.tone is not Tone.BAD)
         return _section(
             ending.heading,
             f"card {self.outline.tone}",
@@ -142,7 +140,7 @@ class _Page:
             _text(final.text),
             self.tags(tags),
             _details(ending.details),
-            _first_of([*map(_quote, quotes)], _QUOTES_IN_VIEW),
+            _first_of([*map(_quote, ending.quotes)], _QUOTES_IN_VIEW),
         )
 
     def audit(self) -> Markup:
@@ -269,21 +267,21 @@ def _badge(words: str, css: str | None) -> Markup:
 
 
 def _quote(shown: ShownQuote) -> Markup:
-    quote = shown.quote
-    rows = [
-        (caption, element("code", "", _marked(text, quote.text) if caption == "Line" else text))
-        for caption, text in shown.details
-    ]
+    parts: dict[str, Content] = dict(shown.details)
+    if marked := _marked(shown.quote.context or "", shown.quote.text):
+        parts["Line"] = marked
+        del parts["Quoted"]  # The highlight shows it.
+    rows = [(caption, element("code", "", said)) for caption, said in parts.items()]
     heading = element("p", "result", shown.heading)
     return element("div", f"quote {shown.tone}", heading, _details(rows))
 
 
 def _marked(line: str, quoted: str) -> Content:
-    """The line with the quote highlighted, where it has it letter for letter."""
-    found = re.search(rf"(?<!\w){re.escape(quoted)}(?!\w)", line) if quoted in line else None
-    if found is None:
-        return line
-    return line[: found.start()], element("mark", "", quoted), line[found.end() :]
+    """The line with the quote highlighted, or None unless it has it letter for letter."""
+    before, found, after = line.partition(quoted)
+    if not found or before[-1:].isalnum() or after[:1].isalnum() or quoted in after:
+        return None  # Where there is a choice, only the look-up knows which place matched.
+    return before, element("mark", "", found), after
 
 
 def _first_of(items: list[Markup], most: int) -> Content:

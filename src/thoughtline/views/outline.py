@@ -38,7 +38,7 @@ class Tone(StrEnum):
     @property
     def mark(self) -> str:
         """A sign that says the same as its colour."""
-        return {"good": "✓", "unsure": "?", "bad": "✗"}[self]
+        return {"good": "✓", "unsure": "!", "bad": "✗"}[self]
 
 
 @attrs.frozen
@@ -82,7 +82,7 @@ class Ending:
         remark: What a reader must know before the text.
         entry: The final thought.
         details: For an unresolved ending, what was ruled out and what is still unknown.
-        quotes: The quotes that it rests on.
+        quotes: The quotes that it rests on, bad ones first.
     """
 
     heading: str
@@ -173,7 +173,8 @@ class Outline:
         final = self.session.conclusion
         if final is None:
             return Ending("Answer", "None yet: the session is unfinished.", None, [], [])
-        entry, quotes = self.entries[final.number - 1], [*map(_shown, self._basis.quotes)]
+        entry = self.entries[final.number - 1]
+        quotes = sorted(map(_shown, self._basis.quotes), key=lambda q: q.tone is not Tone.BAD)
         if not self.unresolved:
             remark = None if self.audit.passed else "This answer failed the audit."
             return Ending("Answer", remark, entry, [], quotes)
@@ -256,8 +257,10 @@ def _hypothesis_tags(hypothesis: Hypothesis, score: float | None) -> Iterator[Ta
 def _shown(quote: n.Quote) -> ShownQuote:
     if quote.status is n.QuoteStatus.MISSING or quote.rerun_failed:
         tone = Tone.BAD
+    elif quote.status is n.QuoteStatus.FOUND and not quote.failed:
+        tone = Tone.GOOD
     else:
-        tone = Tone.GOOD if quote.status is n.QuoteStatus.FOUND else Tone.UNSURE
+        tone = Tone.UNSURE
     status = wording.quote_status(quote, nearest=False)
     return ShownQuote(quote, tone, f"Quote {status}", wording.quote_parts(quote))
 
