@@ -94,6 +94,7 @@ def fuzz(session):
         session.run("python", "tests/benchmarks/fuzz.py", target, session.create_tmp())
     if not session.posargs:
         session.run("python", "tests/evidence/generated.py")
+        session.run("python", "-m", "transcripts.generated", env=BENCHMARKS)
 
 
 @nox.session

@@ -90,7 +90,9 @@ def test_list_gives_the_support_beside_the_pass_and_searches_quotes(run):
 
 
 def test_a_damaged_session_is_listed_as_unreadable(run):
-    fill("s.db", aged("good", "Whole", 2), aged("bad", "Damaged", 1, "To be lost."))
+    damaged = aged("bad", "Damaged", 1)
+    damaged.think("To be lost.")
+    fill("s.db", aged("good", "Whole", 2), damaged)
     with closing(sqlite3.connect("s.db")) as database, database:
         database.execute("UPDATE thoughtline_thoughts SET data = '{' WHERE data LIKE '%lost%'")
     status, out, err = run("list", "--store", "s.db")
@@ -98,9 +100,11 @@ def test_a_damaged_session_is_listed_as_unreadable(run):
     assert err.startswith("thoughtline: Session bad was not read.")
 
 
-def test_an_output_may_start_with_a_tilde(run, home):
-    save(small(), "s.json")
-    assert run("export", "s.json", "-o", "~draft.md") == (0, "", "")
+def test_a_file_name_may_start_with_a_tilde(run, home):
+    save(small(), "~s.json")
+    fill("~s.db", small())
+    assert run("show", "last", "--store", "~s.db") == run("show", "~s.json")
+    assert run("export", "~s.json", "-o", "~draft.md") == (0, "", "")
     assert (home / "~draft.md").read_text("utf-8") == views.to_markdown(small())
 
 

@@ -43,7 +43,7 @@ def add_store_option(parser: argparse.ArgumentParser) -> None:
 
 def store_location(args: argparse.Namespace) -> str:
     location = args.store or variable("THOUGHTLINE_STORE") or _DEFAULT_STORE
-    return os.path.expanduser(location)  # noqa: PTH111 (it may be a URL)
+    return os.path.expanduser(location)
 
 
 def add_limit_options(parser: argparse.ArgumentParser, default: str) -> None:

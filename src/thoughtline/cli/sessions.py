@@ -150,8 +150,7 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_export(args: argparse.Namespace) -> int:
-    # Path.expanduser raises for a name such as ~draft.md, which this leaves as it is.
-    output = None if args.output in (None, "-") else Path(os.path.expanduser(args.output))  # noqa: PTH111
+    output = None if args.output in (None, "-") else Path(os.path.expanduser(args.output))
     if output:
         refuse_a_database(output, "Export to another file.")
     name = args.format or (_format_of(output) if output else "markdown")

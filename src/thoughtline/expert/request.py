@@ -1,8 +1,8 @@
 """What an expert is given, on what terms, and how a review can fail."""
 
+import os
 from collections.abc import Awaitable, Callable
 from enum import StrEnum, auto
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +16,7 @@ MIN_BUDGET = 4_000
 DEFAULT_TIMEOUT = 300.0  # Seconds, retries included.
 MAX_TIMEOUT = 86_400
 
-Folder = str | PathLike[str]
+Folder = str | os.PathLike[str]
 
 
 class ThinkingMode(StrEnum):
@@ -148,9 +148,9 @@ def _is_timeout(value: object) -> bool:
 
 def _folder(root: Folder) -> Path:
     # An empty setting would otherwise open up the working directory.
-    if not isinstance(root, str | PathLike) or root == "":
+    if not isinstance(root, str | os.PathLike) or root == "":
         raise invalid("root", "a folder's path", root)
-    folder = Path(root).expanduser()
+    folder = Path(os.path.expanduser(root))
     if not folder.is_dir():
         raise InputError(
             "invalid_value",

@@ -30,7 +30,7 @@ def save(
 def load(path: str | os.PathLike[str], serializer: Serializer | None = None) -> Session:
     """Read the session saved at `path`."""
     serializer = serializer or _for_suffix(path)
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     if file.stat().st_size > MAX_FILE:
         raise too_large(str(path), MAX_FILE, "bytes")
     try:
@@ -40,7 +40,7 @@ def load(path: str | os.PathLike[str], serializer: Serializer | None = None) -> 
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    target = Path(path).expanduser().resolve()
+    target = Path(os.path.expanduser(path)).resolve()
     try:
         descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".thoughtline-")
     except OSError as error:

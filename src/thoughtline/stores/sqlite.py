@@ -46,7 +46,7 @@ class SqliteStore(SqlStore):
             raise StoreError(
                 "no_store", "A SqliteStore needs a file.", "Give a path, or use open_store."
             )
-        self.path = Path(path).expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()
         # Apart, so that a read never queues behind a write that is waiting for another process.
         self._writer, self._reader = Line(), Line()
         super().__init__(timeout, clock, ids)

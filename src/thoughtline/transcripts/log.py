@@ -66,7 +66,7 @@ def _exchanges(log: "Log", source: object) -> Iterator[Exchange]:
     if isinstance(source, bytes):
         yield from log.read_file(io.BytesIO(source), "the JSON")
     elif isinstance(source, (str, os.PathLike)):
-        with Path(source).expanduser().open("rb") as stream:
+        with Path(os.path.expanduser(source)).open("rb") as stream:
             yield from log.read_file(stream, str(source))
     elif not fields(source).keys().isdisjoint(_ENVELOPE_KEYS) or isinstance(source, Mapping):
         yield from log.read_messages([source])
