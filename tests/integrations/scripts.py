@@ -25,6 +25,7 @@ def reasoning(number, **more):
 
 
 RECALL = Call("recall", {}, "call_recall")
+TESTS = Call("bash", {"command": "pytest"}, "call_tests")
 
 #: A slip, two refusals running, then a batch across two tools.
 EVENTFUL = [

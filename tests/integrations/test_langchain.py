@@ -156,6 +156,8 @@ def test_a_tool_can_be_invoked_outside_a_graph():
 def test_the_model_is_shown_our_definition():
     expected = Reason().definition("openai")["function"]
     del expected["strict"]
+    for choice in ("depth", "verdict"):
+        expected["parameters"]["properties"][choice]["enum"].append("none")
     assert convert_to_openai_tool(*as_tools(Reason()))["function"] == expected
 
 

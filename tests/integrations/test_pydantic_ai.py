@@ -2,7 +2,7 @@ import asyncio
 
 from integrations.scripts import EVENTFUL, reasoning, texts
 from integrations.stacks import PydanticAI
-from pydantic_ai import DeferredToolRequests, DeferredToolResults
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults
 from pydantic_ai.messages import ToolReturnPart
 
 from thoughtline.integrations.pydantic_ai import as_tools
@@ -46,3 +46,12 @@ def test_a_slow_call_is_not_overtaken(drive):
     reason = SlowToStart()
     drive(PydanticAI(as_tools(reason), [[reasoning(1), reasoning(2)]]), "c1")
     assert texts(reason, "c1") == [["Step 1.", "Step 2."]]
+
+
+def test_agents_that_share_a_conversation_go_by_their_names():
+    reason = Reason()
+    for name, number in (("left", 1), ("right", 2), (None, 3), ("left", 4)):
+        agent = Agent(PydanticAI.model([[reasoning(number)]]), tools=as_tools(reason), name=name)
+        agent.run_sync("Why?", conversation_id="c1")
+    assert texts(reason, "c1") == [["Step 1.", "Step 4."], ["Step 2."], ["Step 3."]]
+    assert [session.last.agent for session in reason.sessions("c1")] == ["left", "right", None]

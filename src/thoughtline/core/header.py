@@ -171,5 +171,10 @@ def as_brief(task: str | Brief | None) -> Brief | None:
     return task if task is None or isinstance(task, Brief) else Brief(task)
 
 
+def looks_random(call_id: str) -> bool:
+    """Whether it has ten letters and digits in a row. A counter, such as `call_0`, recurs."""
+    return re.search(r"[0-9](?:[A-Za-z0-9]{9}|(?<=[A-Za-z0-9]{10}))", call_id) is not None
+
+
 def random_id() -> str:
     return os.urandom(16).hex()

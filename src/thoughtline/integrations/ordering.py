@@ -7,11 +7,30 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, contextmanager, suppress
 from threading import Lock
 from time import monotonic
+from typing import Generic, TypeVar
 
 from thoughtline.core.errors import invalid
 
 PATIENCE = 2.0
 _REMEMBERED = 1024
+
+T = TypeVar("T")
+
+
+class FirstCome(Generic[T]):
+    """Values that parallel calls agree on: the first to ask for a key sets it. Old keys go."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._values: OrderedDict[Hashable, T] = OrderedDict()
+
+    def settle(self, key: Hashable, value: T) -> T:
+        with self._lock:
+            value = self._values.setdefault(key, value)
+            self._values.move_to_end(key)
+            if len(self._values) > _REMEMBERED:
+                self._values.popitem(last=False)
+            return value
 
 
 class Place:
@@ -43,17 +62,11 @@ class Order:
         if type(patience) not in (int, float) or not 0 <= patience <= 3600:
             raise invalid("patience", "a number of seconds from 0 to 3,600", patience)
         self._patience = patience
-        self._lock = Lock()
-        self._places: OrderedDict[Hashable, Place] = OrderedDict()
+        self._places: FirstCome[Place] = FirstCome()
 
     def place(self, key: Hashable) -> Place:
         """The place with this key, for whichever call of the batch asks first."""
-        with self._lock:
-            if key not in self._places:
-                self._places[key] = Place()
-                if len(self._places) > _REMEMBERED:
-                    self._places.popitem(last=False)
-            return self._places[key]
+        return self._places.settle(key, Place())
 
     @contextmanager
     def turn(self, own: Place, earlier: Sequence[Place]) -> Iterator[None]:

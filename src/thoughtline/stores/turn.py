@@ -3,15 +3,17 @@
 Stores hold scopes and keys without knowing what they mean. Their meaning is all here.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from thoughtline.core.errors import FormatError
-from thoughtline.core.header import random_id
+from thoughtline.core.header import looks_random, random_id
 from thoughtline.core.listeners import logger
-from thoughtline.core.session import Ids, Session
+from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.stores.records import Change, Content, Entry, Link, Scope, digest, session_exists
+from thoughtline.stores.timeline import CallKey, Timeline
 from thoughtline.stores.working_copies import Copy, WorkingCopies, picks_up_from
 
 if TYPE_CHECKING:
@@ -70,6 +72,7 @@ class Turn:
         links: The scope's latest 16 links, latest first, as they were when the turn began.
         others: Those of the links, besides the first, that are unfinished.
         damaged: The errors of the sessions that were passed over because they can't be read.
+        timeline: Once it is set, sessions are found as the model's messages have them.
     """
 
     def __init__(self, store: "Store", copies: WorkingCopies, scope: Scope) -> None:
@@ -77,28 +80,27 @@ class Turn:
         self.damaged: list[FormatError] = []
         self._loaded: dict[str, Copy | None] = {}
         self.changes_seen = 0  # For a store that counts changes, to know if it can go again.
-        self._has_gone_back = False
-        self._current: Session | None = None  # Where it went back to.
         self._read_links()
-        self._clear_writes()
+        self._forget_the_call()
 
     def _read_links(self) -> None:
         self.links = self._store.recent(self.scope, WINDOW)
         self.others = [link for link in self.links[1:] if not link.finished]
 
-    def _clear_writes(self) -> None:
+    def _forget_the_call(self) -> None:
         self._target: Copy | None = None
         self._entries: list[Entry] = []
         self._keys: dict[bytes, int] = {}
         self._scopes = [self.scope]
         self._new_token: str | None = None
+        self.timeline: Timeline | None = None
 
     # Finding sessions
 
     def latest(self) -> Session | None:
         """The session that a call last went to, or that was last added."""
-        if self._has_gone_back:
-            return self._current
+        if self.timeline:
+            return self._latest_on(self.timeline)
         links = self.links
         if not links and self.scope.tool is None:  # A reader with none of its own sees any.
             links = self._store.recent(Scope(self.scope.conversation), 1)
@@ -111,9 +113,8 @@ class Turn:
 
     def session(self, link: Link) -> Session | None:
         """A link's session, or None if that is gone, is damaged or belongs to another timeline."""
-        if self._has_gone_back:
-            return self._current if self._current and self._current.id == link.id else None
-        return self._load_if_sound(link.id)
+        session = self._load_if_sound(link.id)
+        return self.timeline.version(session) if session and self.timeline else session
 
     def more_links(self, limit: int) -> list[Link]:
         """Like `links`, as far back as `limit`."""
@@ -154,14 +155,20 @@ class Turn:
         link = max(links, key=lambda link: link.first_turn, default=None)
         if link is None or (session := self._load_if_sound(link.id)) is None:
             return None
-        latest = self.latest()
-        return latest if latest and self._is_fork_of(latest, session) else session
+        if self.timeline:
+            return self.timeline.started(session)
+        # If it was forked, the fork that was last written to takes its place.
+        for later in self.links[: 1 if session.finished or not session.count else None]:
+            if (other := self._load_if_sound(later.id)) and self.descends(other, session.id):
+                return other
+        return session
 
     def prepared(self) -> Session | None:
         """That session, if no call has gone to it yet."""
         session = self.started()
-        is_waiting = session and not session.finished and not self._copy_of(session).agents
-        return session if is_waiting else None
+        if session is None or session.finished or self._copy_of(session).agents:
+            return None
+        return None if (parent := session.header.parent) and parent.forked_at else session
 
     def is_another_agents(self, session: Session) -> bool:
         """Whether other agents' calls have written to a session, and this one's have not."""
@@ -201,19 +208,36 @@ class Turn:
         ids = [e.call_id for record in records if record for e in record.entries if e.call_id]
         return len(set(ids)) < len(ids)
 
-    def go_back(self, session: Session | None, number: int, ids: Ids) -> None:
-        """Carry on from thought `number` of a session, as if this agent's later calls were undone.
+    def has_moved_on(self, session: Session) -> bool:
+        """Whether another session is the scope's latest."""
+        return not (self.links and self.links[0].id == session.id)
 
-        If there are any, the turn works on a fork that lacks them.
-        """
-        if session and session.count > number:
-            record = self._store.read(session.id, number)
-            for entry in record.entries if record else ():
-                if entry.said and (entry.thought.agent or "") == self.scope.agent:
-                    session = session.fork(min(entry.thought.number - 1, session.count), ids=ids)
-                    break
-        is_the_latest = session and self.links and self.links[0].id == session.id
-        self._has_gone_back, self._current = not is_the_latest, session
+    def first_call_not_in(self, calls: Iterable[CallKey], session: Session, after: int) -> int:
+        """The first thought after that number which another call of this agent's made, or 0."""
+        record = self._store.read(session.id, after) if session.count > after else None
+        for entry in record.entries[: session.count - after] if record else ():
+            if entry.said and (entry.thought.agent or "") == self.scope.agent:
+                # A random id is proof enough, and a person may have edited the arguments.
+                ids = (
+                    id for id, said in calls if looks_random(id) or said.digest() == entry.content
+                )
+                if not any(entry.call_id in (digest(i), digest(f"{session.id} {i}")) for i in ids):
+                    return entry.thought.number
+        return 0
+
+    def descends(self, session: Session, id: str) -> bool:
+        """Whether a session has this id, or was forked from the one that has, however remotely."""
+        if session.id == id:
+            return True
+        parent = session.header.parent
+        for _ in range(_MOST_ANCESTORS):
+            if parent is None or parent.forked_at is None:
+                break
+            if parent.id == id:
+                return True
+            header_only = self._store.read(parent.id, session.limits.thoughts * 2 + 2)
+            parent = header_only.header.parent if header_only else None
+        return False
 
     # Writing
 
@@ -223,7 +247,7 @@ class Turn:
 
     def bring_here(self, session: Session) -> None:
         """Attach a session, unless it is the scope's latest already."""
-        if not (self.links and self.links[0].id == session.id):
+        if self.has_moved_on(session):
             self.attach(session)
 
     def bind(self, session: Session, *, all_agents: bool = False) -> None:
@@ -278,7 +302,7 @@ class Turn:
         and the turn is over, unless it recorded a thought in a session that is not finished.
         """
         copy = self._target
-        if not (copy and self._entries) or self.damaged or self._has_gone_back:
+        if not (copy and self._entries) or self.damaged:
             return False
         thought, id = self._entries[-1].thought, copy.session.id
         if thought.final or thought.number != copy.count:
@@ -291,7 +315,7 @@ class Turn:
             self.links[0] = Link(id, copy.count, False, thought.time, top.first_turn, top.last_turn)
         else:
             self._read_links()
-        self._clear_writes()
+        self._forget_the_call()
         return True
 
     def release(self) -> None:
@@ -321,19 +345,15 @@ class Turn:
 
     def _on_this_timeline(self, session: Session) -> Session:
         """A model that has been taken back still knows the session by its old name."""
-        current = self._current
-        return current if current and self._is_fork_of(current, session) else session
+        return (self.timeline and self.timeline.version(session)) or session
 
-    def _is_fork_of(self, fork: Session, source: Session) -> bool:
-        parent = fork.header.parent
-        for _ in range(_MOST_ANCESTORS):
-            if parent is None or parent.forked_at is None or fork is source:
-                break
-            if parent.id == source.id:
-                return True
-            record = self._store.read(parent.id, fork.limits.thoughts * 2 + 2)  # The header alone.
-            parent = record.header.parent if record else None
-        return False
+    def _latest_on(self, timeline: Timeline) -> Session | None:
+        current, links = timeline.current(), self.links
+        if not links or links[0].count:
+            return current
+        # An empty session holds the brief of a refused call, or one that the program prepared.
+        is_next = current is None or current.finished or current.id in [e.id for e in links[1:2]]
+        return self._load_if_sound(links[0].id) if is_next else current
 
     def _load_if_sound(self, id: str) -> Session | None:
         if copy := self._loaded.get(id):

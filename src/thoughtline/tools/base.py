@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 P = TypeVar("P")
 Arguments = Mapping[str, Any] | str | bytes
 History = Iterable[tuple[str, Arguments]]
+#: Ends a history that is known to be whole, for when none of its calls was recorded.
+THE_START: tuple[str, Arguments] = ("", "")
 
 _LONGEST_ERROR = 4_000
 _LOG_AGAIN_AFTER = 10.0  # Seconds, so that a model that keeps calling can't flood the log.
@@ -179,7 +181,8 @@ class BaseTool(ABC, Generic[P]):
             history: The ids and arguments of this agent's earlier calls to this tool, newest
                 first, as the model's messages have them. If the session has gone further than
                 that, the messages were rewound, and the call goes to a fork. An empty list
-                says that they were rewound to the start.
+                says that they were rewound to the start. If the calls of a batch may be
+                recorded out of order, put its later ones last. At most 100 are read.
 
         Raises:
             InputError: One of the keywords has the wrong type.

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,7 +11,7 @@ import attrs
 from typing_extensions import TypedDict, override
 
 from thoughtline.core import validation as v
-from thoughtline.core.errors import ReasoningError, RuleError, too_large
+from thoughtline.core.errors import ReasoningError, RuleError, invalid, too_large
 from thoughtline.core.header import Brief, Header, as_brief, checked_abilities, random_id
 from thoughtline.core.limits import MAX_COUNTER, Limits
 from thoughtline.core.listeners import Listener, checked_listener
@@ -22,11 +22,15 @@ from thoughtline.core.session import DEFAULT_LIMITS, Clock, Ids, Session
 from thoughtline.core.values import Thought
 from thoughtline.stores import MemoryStore, Store, Turn
 from thoughtline.stores.records import Content
+from thoughtline.stores.timeline import CallKey, Remembered, Timeline
 from thoughtline.tools import runaway
 from thoughtline.tools.base import (
+    THE_START,
     BaseTool,
     Caller,
+    History,
     P,
+    ProgramError,
     Reply,
     ReplyListener,
     from_the_program,
@@ -45,7 +49,8 @@ GENEROUS_LIMITS = Limits(thoughts=500, branches=250, revisions=500)
 OUT_OF_THOUGHTS = ("max_thoughts", "runaway")
 MAX_QUOTES = 100
 
-_HISTORY_TRIED = 20  # Calls that were refused are in the history too, and recorded nothing.
+_HISTORY_READ = 100
+_START_KEY = ("", Content({}))
 _REPEATED = "This is the same as your last call, so it was not recorded again."
 _PASSED_OVER = "An earlier session is damaged, so it was passed over."
 
@@ -74,7 +79,7 @@ class _Job:
     now: float
     results: "Results | None" = None
     quotes: tuple[Quote, ...] = ()
-    history: list[tuple[str, Content]] | None = None
+    history: Remembered[CallKey] | None = None
 
 
 class Tool(BaseTool[P]):
@@ -217,7 +222,7 @@ class Tool(BaseTool[P]):
                 raise too_large("quotes", MAX_QUOTES, "items")
             job.quotes = tuple(map(self._results(job).look_up, texts))
         if caller.history is not None:
-            job.history = self._identify_calls(caller)
+            job.history = Remembered(self._identify_calls(caller.history))
         return self.store.transact(caller.conversation, self.name, self._turn, job, caller.agent)
 
     def _content(self, values: dict[str, Any]) -> Content:
@@ -244,22 +249,25 @@ class Tool(BaseTool[P]):
         redact = self.redact
         return (lambda text: redacted(text, redact)) if redact else None
 
-    def _identify_calls(self, caller: Caller) -> list[tuple[str, Content]]:
-        found = []
-        calls = from_the_program("history", caller.history or (), tuple)
-        for call_id, arguments in islice(calls, _HISTORY_TRIED):
+    def _identify_calls(self, history: History) -> Iterator[CallKey]:
+        for call in islice(from_the_program("history", history, tuple), _HISTORY_READ):
+            if len(call) != 2 or not isinstance(call[0], str):
+                error = invalid("Each item of history", "a call's id and its arguments", call)
+                raise ProgramError(error.code, error.problem, error.remedy)
+            if call is THE_START:
+                yield _START_KEY
+                return
             try:
-                found.append((call_id, self._content(self._reader.read(arguments, []))))
+                yield call[0], self._content(self._reader.read(call[1], []))
             except ReasoningError:
-                found.append((call_id, Content({})))
-        return found
+                yield call[0], Content({})
 
     # The turn
 
     def _turn(self, turn: Turn, job: _Job) -> Reply:
         step = job.step
         if job.history is not None:
-            self._follow_history(turn, job.history)
+            self._follow_history(turn, job, job.history)
         route = self.router.route(turn, step, job.now)
         call_id = job.caller.call_id and f"{route.id_prefix}{job.caller.call_id}"
         if repeated := self._repeat(turn, route, job, call_id):
@@ -299,23 +307,13 @@ class Tool(BaseTool[P]):
     def _attach(self, turn: Turn, session: Session, route: Route) -> None:
         (turn.bind if route.bound else turn.attach)(session)
 
-    def _follow_history(self, turn: Turn, history: list[tuple[str, Content]]) -> None:
-        if not history:
-            turn.go_back(turn.started(), 0, self._ids)
-        for call_id, content in history:
-            if place := turn.answered(call_id, content) or self._answered_by_token(
-                turn, call_id, content
-            ):
-                turn.go_back(*place, self._ids)
-                return
-
-    def _answered_by_token(
-        self, turn: Turn, call_id: str, content: Content
-    ) -> tuple[Session, int] | None:
-        """A call that came with a token was recorded with its session's id before its own."""
-        links = turn.links if self.router.resends_final else ()
-        places = (turn.answered(f"{link.id} {call_id}", content) for link in links)
-        return next(filter(None, places), None)
+    def _follow_history(self, turn: Turn, job: _Job, calls: Remembered[CallKey]) -> None:
+        timeline = Timeline(turn, calls, self.router.resends_final, self._ids)
+        if timeline.is_empty and any(calls) and _START_KEY not in calls:
+            return  # They may be another agent's calls, and this one's may have been trimmed.
+        if job.caller.call_id:
+            timeline.notice_replay((job.caller.call_id, job.content), job.caller.agent)
+        turn.timeline = timeline
 
     def _repeat(self, turn: Turn, route: Route, job: _Job, call_id: str | None) -> Reply | None:
         """The first answer again, if the call is a retry."""
@@ -385,9 +383,11 @@ class Tool(BaseTool[P]):
 
 def _is_another_tasks(turn: Turn, route: Route, earlier: Session, number: int) -> bool:
     """Whether a call only looks like a retry, because its provider uses ids again."""
-    target = route.session
+    target, timeline = route.session, turn.timeline
     if target and target.id == earlier.id:
         return False
+    if timeline and not timeline.is_replay and timeline.version(earlier) is not earlier:
+        return True  # It was made on an abandoned timeline.
     if target and not target.count:  # The program has started a task since.
         return True
     current = target or turn.latest() or earlier

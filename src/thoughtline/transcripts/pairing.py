@@ -1,6 +1,5 @@
 """Pair each result with its call, and count a call once however often a log repeats it."""
 
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,14 +7,13 @@ from itertools import islice
 
 import attrs
 
+from thoughtline.core.header import looks_random
 from thoughtline.evidence import Observation
 from thoughtline.transcripts.json_stream import Place
 from thoughtline.transcripts.records import ADJACENT, Call, Result
 
 _MOST_WAITING = 20_000  # Results follow their calls closely, or never come.
 _SURELY_A_COPY = 50  # So many calls in a row, with their results, don't recur by chance.
-# Ten letters and digits in a row. `call_0` and `functions.search:3` are counters, and recur.
-_RANDOM_ID = re.compile(r"[0-9](?:[A-Za-z0-9]{9}|(?<=[A-Za-z0-9]{10}))")
 
 _Key = tuple[str | None, str | None, str | None]  # The agent, and the call's id or else its tool.
 
@@ -187,7 +185,7 @@ class _Copies:
                 self._ready.append(exchange)
             return
         known = self._seen.add(identity)
-        if not (id and _RANDOM_ID.search(id)):
+        if not (id and looks_random(id)):
             identity = hash((identity, result.output))
             known = id is not None and self._known_by_counter(id, identity)
         if self._matched and self._kept[self._matched] != identity:
