@@ -3,9 +3,12 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any, ClassVar, TypeVar
+
+from typing_extensions import override
 
 from thoughtline.core.errors import StoreError
 from thoughtline.core.header import random_id
@@ -13,16 +16,31 @@ from thoughtline.core.session import Clock, Ids
 from thoughtline.core.validation import counter
 from thoughtline.extras import needs_extra
 from thoughtline.stores.schema import Query
-from thoughtline.stores.sql import Retry, SqlStore, disk_full
+from thoughtline.stores.sql import WHOLE_STORE, Retry, SqlStore, disk_full, read_only
 from thoughtline.stores.store import locked
 
+T = TypeVar("T")
+
 _FROZEN_MS = 60_000
+_GRACE = 0.25  # Seconds past the timeout, in which the server can say that it was a lock.
 
 
 class PostgresStore(SqlStore):
     """Durable, and shared between machines. Needs the `postgres` extra.
 
-    A call waits `timeout` seconds for one of its `connections`, and as long for a lock.
+    It works through a pooler such as PgBouncer, in transaction mode too.
+
+    Args:
+        url: A postgresql:// URL.
+        create: Whether to make its tables if they are missing.
+        timeout: How many seconds a call waits for a connection, a lock or an answer.
+        connections: The most connections that it opens.
+        clock: Gives the time, in seconds since 1970.
+        ids: Gives new sessions' ids.
+
+    Raises:
+        InputError: `timeout` or `connections` is out of range.
+        StoreError: The server can't be reached, has no store, or has one of a newer release.
     """
 
     _dialect: ClassVar = {
@@ -30,6 +48,8 @@ class PostgresStore(SqlStore):
         "bytes": "BYTEA",
         "clustered": "",
         "for_update": " FOR UPDATE",
+        "bytewise": 'COLLATE "C"',
+        "prefix_index": 'CREATE INDEX thoughtline_by_id ON thoughtline_sessions (id COLLATE "C")',
     }
 
     def __init__(
@@ -47,9 +67,9 @@ class PostgresStore(SqlStore):
             import psycopg_pool
         self._psycopg, self._pools = psycopg, psycopg_pool
         self._connections = counter("connections", connections)
-        self._pool: Any = None
         self._inherited: list[object] = []
         super().__init__(timeout, clock, ids)
+        self._wait_ms = math.ceil(timeout * 1000)
         given = None
         with suppress(psycopg.Error):
             given = psycopg.conninfo.conninfo_to_dict(url)
@@ -59,7 +79,7 @@ class PostgresStore(SqlStore):
             raise StoreError("no_store", "The PostgreSQL URL can't be read.", remedy)
         self._options: dict[str, Any] = {
             "connect_timeout": math.ceil(timeout),
-            "tcp_user_timeout": math.ceil(timeout * 1000),
+            "tcp_user_timeout": self._wait_ms,
             "keepalives_idle": math.ceil(timeout),
             **given,
             "client_encoding": "UTF8",
@@ -77,70 +97,79 @@ class PostgresStore(SqlStore):
             self.close()
             raise
 
+    @override
     def close(self) -> None:
         """Close the connections. Sessions from this store can still be read."""
         super().close()
         if self._pid == os.getpid():
-            self._pool.close()
-
-    def _enter_process(self) -> None:
-        super()._enter_process()
-        if self._pool:
-            self._inherited.append(self._pool)  # Closing it would end the parent's connections.
-            self._open_pool()
+            self._pool.close(timeout=min(self.timeout, 5))
 
     def _open_pool(self) -> None:
-        self._pool = self._pools.ConnectionPool(
+        self._pool: Any = self._pools.ConnectionPool(
+            connection_class=_connection_with_a_deadline(),
             kwargs=self._options,
+            configure=partial(_configure, wait_ms=self._wait_ms),
             min_size=1,
             max_size=self._connections,
             timeout=self.timeout,
             reconnect_timeout=self.timeout,
             open=True,
         )
+        self._pid = os.getpid()
 
-    @contextmanager
-    def _transaction(self, lock: bytes | None) -> Iterator[Query]:
-        errors = self._psycopg.errors
+    @override
+    def _attempt(self, lock: bytes | None, work: Callable[[Query], T], deadline: float) -> T:
+        if self._pid != os.getpid():
+            self._inherited.append(self._pool)  # Closing it would end the parent's connections.
+            self._open_pool()
+        errors, pool = self._psycopg.errors, self._pool
         try:
-            connection = self._pool.getconn()
+            connection = pool.getconn(max(deadline - time.monotonic(), 0.001))
+        except self._pools.PoolTimeout as error:
+            raise Retry(self._explain(error)) from error
         except errors.Error as error:
             raise self._explain(error) from error
+        connection.deadline = deadline + _GRACE
+        cursor = connection.cursor()
+        patience = math.inf if lock == WHOLE_STORE else self.timeout + _GRACE
 
         def query(statement: str, values: Sequence[Any]) -> list[Any]:
-            cursor = connection.execute(statement.replace("?", "%s"), values)
+            cursor.execute(statement.replace("?", "%s"), values)
+            connection.deadline = time.monotonic() + patience
             return [] if cursor.rownumber is None else cursor.fetchall()
 
-        wait = math.ceil(self.timeout * 1000)
-        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait}"
-        if lock:
-            # A worker that freezes must not hold its lock for good.
-            begin += f"; SET LOCAL idle_in_transaction_session_timeout = {wait + _FROZEN_MS}"
-            begin += f"; SELECT pg_advisory_xact_lock({int.from_bytes(lock[:7])})"
         committing = False
         try:
-            connection.execute(begin, prepare=False)
-            yield query
-            committing = lock is not None
+            if lock is None:
+                return work(query)
+            begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+            if connection.is_pooled:
+                begin += f"; {_settings('LOCAL', self._wait_ms)}"
+            begin += f"; SELECT pg_advisory_xact_lock({int.from_bytes(lock[:7])})"
+            cursor.execute(begin, prepare=False)
+            result = work(query)
+            committing = True
             connection.commit()
+            return result
         except errors.Error as error:
-            if connection.broken and committing:
+            if connection.closed and committing:
                 raise StoreError(
                     "outcome_unknown",
-                    "The connection dropped during the commit, so the write may have landed.",
+                    "The connection was lost during the commit, so the write may have landed.",
                     "Refresh the session to see.",
                 ) from error
             # A unique or foreign key fails when another writer got to the session first.
-            if connection.broken or isinstance(
-                error, errors.IntegrityError | errors.DeadlockDetected
-            ):
+            passing = errors.IntegrityError, errors.DeadlockDetected, errors.SerializationFailure
+            if connection.closed or isinstance(error, (*passing, errors.LockNotAvailable)):
                 raise Retry(self._explain(error)) from error
             raise self._explain(error) from error
         finally:
-            with suppress(errors.Error):
-                connection.rollback()
-            self._pool.putconn(connection)
+            if connection.pgconn.transaction_status != self._psycopg.pq.TransactionStatus.IDLE:
+                with suppress(errors.Error):
+                    connection.rollback()
+            pool.putconn(connection)
 
+    @override
     def _has_schema(self, query: Query) -> bool:
         # Not to_regclass, whose cache can miss a table made while we waited for the lock.
         here = "SELECT 1 FROM pg_tables WHERE schemaname = ANY (current_schemas(false))"
@@ -153,10 +182,60 @@ class PostgresStore(SqlStore):
             return locked(self.timeout)
         if isinstance(error, errors.DiskFull):
             return disk_full()
+        if isinstance(error, errors.ReadOnlySqlTransaction):
+            return read_only()
         if isinstance(error, errors.OperationalError):
             remedy = "Check that the server is up, then try again."
             return StoreError("store_unavailable", f"PostgreSQL is unavailable: {cause}.", remedy)
         return StoreError("store_failed", f"PostgreSQL failed: {cause}.", "Check the database.")
 
+    @override
     def __repr__(self) -> str:
         return f"<PostgresStore {self._options.get('host', '')}/{self._options.get('dbname', '')}>"
+
+
+def _settings(extent: str, wait_ms: int) -> str:
+    # The second is for a worker that freezes, which must not hold its lock for good.
+    return (
+        f"SET {extent} lock_timeout = {wait_ms};"
+        f" SET {extent} idle_in_transaction_session_timeout = {wait_ms + _FROZEN_MS}"
+    )
+
+
+def _configure(connection: Any, wait_ms: int) -> None:
+    """Leave nothing on a server connection that a pooler may hand to someone else."""
+    connection.deadline = time.monotonic() + wait_ms / 1000 + _GRACE
+    (process,) = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
+    # A pooler greets its clients with a process id of its own making.
+    connection.is_pooled = process != connection.info.backend_pid
+    if connection.is_pooled:
+        connection.prepare_threshold = None
+    else:
+        connection.execute(_settings("SESSION", wait_ms), prepare=False)
+
+
+@cache
+def _connection_with_a_deadline() -> Any:
+    """A server that is stalled can't enforce a timeout of its own, and TCP sees nothing wrong."""
+    import psycopg
+
+    class Connection(psycopg.Connection[Any]):
+        deadline = math.inf
+        is_pooled = False
+
+        @override
+        def wait(self, gen: Any, *args: Any, **keywords: Any) -> Any:
+            return super().wait(self._until_the_deadline(gen), *args, **keywords)
+
+        def _until_the_deadline(self, steps: Any) -> Generator[Any, Any, Any]:
+            # The driver resumes this ten times a second, whether or not the socket is ready.
+            try:
+                wanted = next(steps)
+                while (ready := (yield wanted)) or time.monotonic() < self.deadline:
+                    wanted = steps.send(ready)
+            except StopIteration as done:
+                return done.value
+            self.pgconn.finish()
+            raise psycopg.OperationalError("it did not answer within the timeout")
+
+    return Connection
