@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 NODE_FOLDER = Path(__file__).parent / "node"
+REFERENCE_PACKAGE = "@modelcontextprotocol/server-sequential-thinking"
+REFERENCE_SERVER = ["node", str(NODE_FOLDER / "node_modules" / REFERENCE_PACKAGE / "dist/index.js")]
 
 
 def require(found, what):

@@ -19,6 +19,7 @@ sys.path.insert(0, str(TESTS))
 from integrations.timing import DEPTHS, TEXT, best, call, depth_rows, each, show  # noqa: E402
 from integrations.wire import THOUGHTLINE_MCP, connect  # noqa: E402
 from mcp_sequential_thinking.sessions import SessionRepository, StepInput  # noqa: E402
+from programs import REFERENCE_SERVER  # noqa: E402
 
 from thoughtline.stores import SqliteStore  # noqa: E402
 from thoughtline.tools import SequentialThinking  # noqa: E402
@@ -28,7 +29,6 @@ CHAIN = [call(number) for number in range(1, 51)]
 ROUNDS = 20
 PEER = "mcp-sequential-thinking"
 PEER_SERVER = "from mcp_sequential_thinking.server import main; main()"
-REFERENCE = TESTS / "node/node_modules/@modelcontextprotocol/server-sequential-thinking"
 EMPTY_SERVER = """
 import anyio
 from mcp import types
@@ -56,7 +56,8 @@ def rows():
 
 def start(servers, folder, *command):
     """Each server runs with its defaults, so those that draw or log on stderr pay for it."""
-    env = {"PATH": os.environ["PATH"], "HOME": folder, "MCP_STORAGE_DIR": folder}
+    env = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    env |= {"HOME": folder, "MCP_STORAGE_DIR": folder}
     return servers.enter_context(connect(command, env))
 
 
@@ -68,7 +69,7 @@ def round_trips(folder, start):
     stored = start(*THOUGHTLINE_MCP)
     in_memory = start(*THOUGHTLINE_MCP, "--store", "memory")
     empty = start(sys.executable, "-c", EMPTY_SERVER)
-    reference = start("node", REFERENCE / "dist/index.js")
+    reference = start(*REFERENCE_SERVER)
     peer = start(sys.executable, "-c", PEER_SERVER)
 
     def entry_size(wire):

@@ -7,7 +7,15 @@ from importlib import import_module
 
 from timing import print_comparison
 
-COMPARISONS = ("in_process", "durable", "mcp_round_trip", "frameworks", "quotes")
+COMPARISONS = (
+    "in_process",
+    "durable",
+    "mcp_round_trip",
+    "whole_run",
+    "commands",
+    "frameworks",
+    "quotes",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

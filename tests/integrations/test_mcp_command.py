@@ -16,7 +16,7 @@ from helpers import step
 from integrations.scripts import texts
 from integrations.wire import THOUGHTLINE_MCP, chat_completion, connect, provider
 from mcp import Client, StdioServerParameters
-from programs import NODE_FOLDER, node_package, require
+from programs import NODE_FOLDER, REFERENCE_PACKAGE, REFERENCE_SERVER, node_package, require
 
 from thoughtline.stores import SqliteStore
 from thoughtline.tools import SequentialThinking
@@ -136,10 +136,10 @@ def test_the_bare_command_replies_as_the_reference_server_does(env):
         step(6, 7, "x" * 10_000, needsMoreThoughts=True),
         step(7, 7, nextThoughtNeeded=False),
     ]
-    package = node_package("@modelcontextprotocol/server-sequential-thinking")
+    node_package(REFERENCE_PACKAGE)
     ours, reference = (
         through_typescript(command, env, [(THINK, call) for call in chain])
-        for command in (THOUGHTLINE_MCP, ["node", str(package / "dist" / "index.js")])
+        for command in (THOUGHTLINE_MCP, REFERENCE_SERVER)
     )
     for mine, theirs in zip(ours["results"], reference["results"], strict=True):
         assert mine["structuredContent"] == theirs["structuredContent"]
@@ -152,10 +152,10 @@ def test_the_bare_command_replies_as_the_reference_server_does(env):
 def test_odd_chains_get_the_reference_servers_replies(env):
     chain = [step(1, 60, branchFromThought=7, branchId="from nowhere")]
     chain += [step(n, 60, isRevision=True, revisesThought=n - 1) for n in range(2, 61)]
-    package = node_package("@modelcontextprotocol/server-sequential-thinking")
+    node_package(REFERENCE_PACKAGE)
     ours, reference = (
         through_typescript(command, env, [(THINK, call) for call in chain])["results"]
-        for command in (THOUGHTLINE_MCP, ["node", str(package / "dist" / "index.js")])
+        for command in (THOUGHTLINE_MCP, REFERENCE_SERVER)
     )
     assert "no thought 7" in ours[0]["structuredContent"].pop("notice")
     assert [r["structuredContent"] for r in ours] == [r["structuredContent"] for r in reference]
