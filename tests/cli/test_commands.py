@@ -298,7 +298,6 @@ def test_a_blank_value_never_means_the_default(run, stored, command, blank):
     [
         ("THOUGHTLINE_STORE", "prune --older-than 1s"),
         ("THOUGHTLINE_STORE", "mcp"),
-        ("DISABLE_THOUGHT_LOGGING", "mcp"),
         ("THOUGHTLINE_EXPERT_KEY", "mcp --tools thinkdeep --expert openai:small"),
     ],
 )

@@ -5,6 +5,7 @@ import json
 import re
 import socket
 from argparse import ArgumentParser
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -73,15 +74,26 @@ def test_a_hosts_own_function_wins_over_the_chat_id():
     assert [summary.conversation for summary in reason.store.list()] == ["c1"]
 
 
+def test_a_chat_id_that_is_too_long_is_refused_with_the_reason():
+    reason = Reason()
+
+    async def drive():
+        async with Client(create_server(reason, conversation=per_chat(lambda _: "left"))) as client:
+            return await client.call_tool("reason", {"thought": "A"}, meta={"threadId": "x" * 999})
+
+    result = asyncio.run(drive())
+    assert result.is_error
+    assert "over the limit of 1,000 characters" in result.content[0].text
+    assert not reason.store.list()
+
+
 def conversation_of(user, chat):
     return per_chat(lambda _: user)(SimpleNamespace(meta={"threadId": chat}))
 
 
-NAMES = st.lists(st.sampled_from(["a", "/", "%2F", "%", "@", "\ud83d"]), max_size=3).map("".join)
-
-
-@given(st.sets(st.tuples(NAMES.filter(bool), NAMES), min_size=30))
-def test_no_two_users_or_chats_share_a_conversation(pairs):
+def test_no_two_users_or_chats_share_a_conversation():
+    names = {*map("".join, product(["", "a", "/", "%2F", "%", "@", "\ud83d"], repeat=3))}
+    pairs = [*product(names - {""}, names)]
     assert len({conversation_of(*pair) for pair in pairs}) == len(pairs)
 
 

@@ -251,6 +251,21 @@ def test_it_can_be_quiet_and_write_nothing(serve, log, tmp_path):
     assert list(tmp_path.iterdir()) == [log]
 
 
+def test_blank_variables_in_a_clients_settings_count_as_not_set(serve, log):
+    blank = {"DISABLE_THOUGHT_LOGGING": "", "THOUGHTLINE_EXPERT_KEY": ""}
+    with slow_expert(lambda: True) as (options, _), serve(*options, **blank) as wire:
+        assert wire.call("thinkdeep", FINAL_STEP)["expert_verdict"] == "agrees"
+    assert "It is the proxy." in log.read_text("utf-8")
+
+
+def test_a_byte_order_mark_and_windows_line_ends_lose_no_request(env):
+    lines = [json.dumps({"jsonrpc": "2.0", "id": id, "method": "ping"}) for id in (1, 2)]
+    sent = "\r\n\r\n".join(lines).encode("utf-8-sig")
+    done = subprocess.run(THOUGHTLINE_MCP, env=env, input=sent, capture_output=True, check=True)
+    answers = [json.loads(line) for line in done.stdout.splitlines()]
+    assert sorted((each["id"], each["result"]) for each in answers) == [(1, {}), (2, {})]
+
+
 def test_only_a_named_conversation_carries_on(serve):
     lengths = []
     for number, options in enumerate([["--conversation", "exports"]] * 2 + [[], []], 1):

@@ -1,6 +1,7 @@
 """The commands that set an agent up with the tools: `mcp` and `skill`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -102,7 +103,7 @@ def run_mcp(args: argparse.Namespace) -> int:
 
     names = _tool_names(args)
     conversation = short_text("--conversation", args.conversation or random_id())
-    quiet = (variable("DISABLE_THOUGHT_LOGGING") or "").lower() == "true"
+    quiet = os.environ.get("DISABLE_THOUGHT_LOGGING", "").lower() == "true"
     standard_input()  # Refuses a closed one.
     with Stderr() as stderr:
         makers = [_maker(name, args, None if quiet else stderr.write) for name in names]
@@ -162,7 +163,9 @@ def _review_options(args: argparse.Namespace) -> dict[str, Any]:
     if args.expert is not None:
         from thoughtline.expert import ModelExpert
 
-        key = variable("THOUGHTLINE_EXPERT_KEY")
+        # A server of one's own may need no key. Elsewhere, a blank would mean the provider's key.
+        read = os.environ.get if args.expert_url else variable
+        key = read("THOUGHTLINE_EXPERT_KEY") or None
         options = _given(base_url=args.expert_url, api_key=key, timeout=args.expert_timeout)
         if mode := args.thinking_mode:
             options["thinking_mode"] = None if mode == _LEFT_TO_THE_MODEL else mode

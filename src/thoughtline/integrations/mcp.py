@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, cast
 from urllib.parse import quote
 
-from thoughtline.core.errors import InputError, preview
+from thoughtline.core.errors import InputError, LimitError, preview
 from thoughtline.core.header import random_id
 from thoughtline.core.validation import function, short_text
 from thoughtline.extras import needs_extra
@@ -155,7 +155,7 @@ class _Calls:
             )
         try:
             name = conversation_name(self._conversation(context))
-        except InputError as error:
+        except (InputError, LimitError) as error:
             return _refusal(error.code, f"Nothing was recorded. Tell the user: {error}")
         # A task of its own, which the SDK does not cancel when the client gives up or hangs up.
         # No call id: a client numbers its retry afresh, so only the content can identify one.

@@ -39,7 +39,7 @@ async def requests() -> AsyncIterator[str]:
     def read() -> None:
         with suppress(RuntimeError, ConnectionError):  # The loop has closed, or the client has.
             try:
-                with os.fdopen(private, encoding="utf-8", errors="replace") as source:
+                with os.fdopen(private, encoding="utf-8-sig", errors="replace") as source:
                     for line in source:
                         loop.call_soon_threadsafe(lines.put_nowait, line)
             finally:
