@@ -147,13 +147,8 @@ class Turn:
 
     def started(self) -> Session | None:
         """The session that the program last started for this agent, or what has become of it."""
-        conversation, tool, agent = self.scope
-        links = [
-            *self._store.recent(Scope(conversation, tool, f"{_STARTED_FOR}{agent}"), 1),
-            *self._store.recent(Scope(conversation, tool, STARTED_FOR_ALL), 1),
-        ]
-        link = max(links, key=lambda link: link.first_turn, default=None)
-        if link is None or (session := self._load_if_sound(link.id)) is None:
+        links = self.starts(1)
+        if not links or (session := self._load_if_sound(links[0].id)) is None:
             return None
         if self.timeline:
             return self.timeline.started(session)
@@ -162,6 +157,15 @@ class Turn:
             if (other := self._load_if_sound(later.id)) and self.descends(other, session.id):
                 return other
         return session
+
+    def starts(self, limit: int) -> list[Link]:
+        """The links of the sessions that the program has started for this agent, latest first."""
+        conversation, tool, agent = self.scope
+        links = [
+            *self._store.recent(Scope(conversation, tool, f"{_STARTED_FOR}{agent}"), limit),
+            *self._store.recent(Scope(conversation, tool, STARTED_FOR_ALL), limit),
+        ]
+        return sorted(links, key=lambda link: -link.first_turn)[:limit] if links else links
 
     def prepared(self) -> Session | None:
         """That session, if no call has gone to it yet."""

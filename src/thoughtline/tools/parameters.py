@@ -237,7 +237,7 @@ def _choice(options: dict[Any, Any]) -> Shape:
 
 def _list(item: Shape, container: type) -> Shape:
     def read(value: Any, name: str, repairs: list[str]) -> Any:
-        if value in _ABSENT_AS_TEXT:
+        if means_absent(value, in_prose=item.plain is str):
             return None
         if isinstance(value, str) and value.lstrip().startswith("["):
             with suppress(Unreadable):  # Text such as "[id].tsx" is one item.

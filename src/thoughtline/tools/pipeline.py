@@ -130,10 +130,11 @@ class Tool(BaseTool[P]):
         self.redact = None if redact is None else v.function("redact", redact)
         self._abilities = checked_abilities(self.abilities)
         self._strict = strict
+        self._repeats = runaway.Repeats()
         self._on_thought = checked_listener("on_thought", on_thought)
         self._clock = v.function("clock", clock or store.clock)
         self._ids = v.function("ids", ids or store.ids)
-        if redact is not None:
+        if redact is not None or not self.approve.__module__.startswith("thoughtline."):
             self.may_be_slow = True
 
     @abstractmethod
@@ -293,7 +294,7 @@ class Tool(BaseTool[P]):
                 draft.notes = (Unresolved(), *draft.notes)
                 session = turn.undo(session)
                 thought = session.add(draft)
-            elif route.session is None and step.terms:
+            elif route.session is None and (step.terms or step.continues):
                 # The model will send the step again, but perhaps not the brief.
                 self._attach(turn, turn.undo(session), route)
                 return attrs.evolve(self._refusal(error), session_id=session.id)
@@ -318,14 +319,15 @@ class Tool(BaseTool[P]):
     def _repeat(self, turn: Turn, route: Route, job: _Job, call_id: str | None) -> Reply | None:
         """The first answer again, if the call is a retry."""
         place = None
-        if not call_id or (job.step.final and self.router.resends_final):
-            session = route.named or turn.latest()
-            if session and (number := turn.last_call(session, job.content)):
-                place = session, number
-        if call_id and not place:
+        if call_id:
             place = turn.answered(call_id, job.content)
             if place and _is_another_tasks(turn, route, *place):
                 place = None
+        goes_by_content = not call_id or (job.step.final and self.router.resends_final)
+        if goes_by_content and not (place or route.starts_over):
+            session = route.named or turn.latest()
+            if session and (number := turn.last_call(session, job.content)):
+                place = session, number
         if place is None:
             return None
         session, number = place
@@ -334,6 +336,8 @@ class Tool(BaseTool[P]):
         reply.repeated = True
         if not call_id:
             add_notice(reply.data, _REPEATED)
+        if not job.step.final and (pace := self._repeats.watch(turn, session, bool(call_id))):
+            add_notice(reply.data, pace)
         return reply
 
     def _look_again(
@@ -344,7 +348,7 @@ class Tool(BaseTool[P]):
 
         earlier = (
             [q for q in Basis(session).quotes if q not in job.quotes]
-            if session.last_quoting()
+            if session.standing(Quote)
             else []
         )
         now = (self._results(job).look_again(quote) for quote in earlier)

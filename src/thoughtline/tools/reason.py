@@ -125,7 +125,9 @@ class ReasonCall:
     hypothesis: str | None = param("A claim to test in a later step.", default=None)
     hypothesis_id: Name | None = None
     verdict: n.Outcome | None = param("What your test showed of hypothesis_id.", default=None)
-    notes: tuple[NoteArgument, ...] = param("Facts to keep. A gap is an unknown.", default=())
+    notes: tuple[NoteArgument, ...] = param(
+        "Facts to keep. Evidence names its source. A gap is an unknown.", default=()
+    )
     checks: tuple[CheckArgument, ...] = param("Tests of the plan against the brief.", default=())
     tasks: tuple[TaskArgument, ...] = param("Work to hand off.", default=())
     quotes: tuple[str, ...] = param(QUOTES, default=())
@@ -255,10 +257,11 @@ class Reason(Tool[Call]):
     def schema(self) -> dict[str, Any]:
         schema = super().schema()
         if not self._planning:  # These are still read, but not worth their tokens.
-            del schema["properties"]["continues"]
-            note = schema["properties"]["notes"]["items"]["properties"]
-            del note["mitigation"]
-            note["type"]["enum"] = [*_SIDES, "gap", "next_action"]
+            schema["properties"].pop("continues", None)
+            if notes := schema["properties"].get("notes"):
+                note = notes["items"]["properties"]
+                del note["mitigation"]
+                note["type"]["enum"] = [*_SIDES, "gap", "next_action"]
         return schema
 
     @override
@@ -271,6 +274,7 @@ class Reason(Tool[Call]):
             done = done or not call.more
         step = Step(
             text=call.thought,
+            number=call.number,
             total=call.total,
             final=bool(done),
             revises=call.revises,
@@ -312,7 +316,7 @@ class Reason(Tool[Call]):
 
     @override
     def reply(self, session: Session, thought: Thought) -> dict[str, Any]:
-        data: dict[str, Any] = {"session": session.handle, "thought": thought.number}
+        data: dict[str, Any] = {"session": session.handle, "thought": thought.ref}
         if thought.hypothesis:
             data["hypothesis_id"] = thought.hypothesis
         if thought.origin:

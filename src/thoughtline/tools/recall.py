@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, ClassVar
 
 import attrs
@@ -193,18 +194,24 @@ class _Digest:
         self._left_out = {key: total for key, total in totals.items() if total}
         self._lines: list[_Line] = []
         self._keys: set[str] = set()
+        self._taken: set[tuple[str, int]] = set()
         self.free = budget - size(data) - size({"left_out": self._left_out})
 
     def take(self, key: str, lines: Iterable[tuple[int, str]], most: int) -> None:
-        """Add the start of each line, until `most` characters are used."""
+        """Add the start of each line that is not in yet, until `most` characters are used."""
+        # A quote's text comes after its call, and is of use only if it is exact.
+        width = min(_LONGER_CUT if key == "quotes" else SHORTEST_CUT, self._budget // 8)
         for place, line in lines:
+            if (key, place) in self._taken:
+                continue
             heading = 0 if key in self._keys else size(key) + 2
-            shown = fit_text(line, min(SHORTEST_CUT, self._budget // 8))
+            shown = fit_text(line, width)
             cost = heading + size(shown)
             if cost > min(most, self.free):
                 return
             self._lines.append(_Line(key, place, line, shown))
             self._keys.add(key)
+            self._taken.add((key, place))
             most, self.free = most - cost, self.free - cost
             self._left_out[key] -= 1
             if not self._left_out[key]:
@@ -236,7 +243,7 @@ def _digest(session: Session, others: list[str], data: dict[str, Any], budget: i
     if session.finished:
         data["support"] = plan.support.value
     sections = _sections(session, plan)
-    later = {"quotes": _quotes(session), "other_sessions": others}
+    later = {**_open_matters(session), "quotes": _quotes(session), "other_sessions": others}
     live = [*session.live(), *filter(None, [session.review])]
     totals = {key: len(lines) for key, lines in (sections | later).items()}
     digest = _Digest(data, totals | {"thoughts": len(live)}, budget)
@@ -247,18 +254,26 @@ def _digest(session: Session, others: list[str], data: dict[str, Any], budget: i
     )
     rest = [thought for thought in reversed(live[:-1]) if not citations[thought.number]]
     doubtful = {thought.number for thought in session.in_doubt()}
-    share = budget // 3  # So that one long section can't crowd out all that follow.
-    digest.take("task", enumerate(sections["task"]), share)
-    digest.take("thoughts", _lines(session, live[-1:], doubtful), share)  # Where it left off.
-    for key, lines in [*sections.items()][1:]:
-        digest.take(key, reversed([*enumerate(lines)]), share)
-    digest.take("thoughts", _lines(session, cited, doubtful), budget // 2)
-    digest.take("quotes", reversed([*enumerate(later["quotes"])]), share)
+    digest.take("task", _latest_first(sections["task"]), budget)
+    digest.take("thoughts", _lines(session, live[-1:], doubtful), budget)  # Where it left off.
+    # One line of each kind comes first, so that a long section can't crowd out all that follow.
+    for most, count in ((budget, 1), (budget // 8, None), (budget, None)):
+        for key, lines in sections.items():
+            digest.take(key, islice(_latest_first(lines), count), most)
+        digest.take("thoughts", islice(_lines(session, cited, doubtful), count), most)
+        for key in ("quotes", "hypotheses", "open_branches"):
+            digest.take(key, islice(_latest_first(later[key]), count), most)
+        if most < budget:
+            digest.lengthen(_LONGER_CUT, digest.free // 4)
     digest.lengthen(_LONGER_CUT, digest.free // 2)
     digest.take("other_sessions", ((-n, line) for n, line in enumerate(others)), digest.free // 4)
     digest.take("thoughts", _lines(session, rest, doubtful), budget)
     digest.lengthen(budget, digest.free)
-    digest.finish([*sections, "quotes", "thoughts", "other_sessions"])
+    digest.finish([*sections, "hypotheses", "open_branches", "quotes", "thoughts", "other_sessions"])
+
+
+def _latest_first(lines: list[str]) -> Iterator[tuple[int, str]]:
+    return reversed([*enumerate(lines)])
 
 
 def _sections(session: Session, plan: Handoff) -> dict[str, list[str]]:
@@ -304,9 +319,15 @@ def _sections(session: Session, plan: Handoff) -> dict[str, list[str]]:
         "tasks": [task_line(task) for task in plan.tasks],
         "risks": [risk_line(risk) for risk in plan.risks],
         "gaps": [*plan.gaps],
+    }
+
+
+def _open_matters(session: Session) -> dict[str, list[str]]:
+    branches = session.branches.values()
+    return {
         "hypotheses": [
             f"{h.id} ({hypothesis_status(session, h)}): {h.statement}"
-            for h in hypotheses
+            for h in session.hypotheses.values()
             if h.status is not HypothesisStatus.REFUTED
             and not (h.thought and session.discarded_by(h.thought))
         ],

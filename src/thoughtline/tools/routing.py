@@ -20,6 +20,9 @@ from thoughtline.tools.step import NEXT, Step
 IDLE_SECONDS = 120
 
 _LONGEST_IMPLIED_TASK = 200
+_FAR_BACK = 1_000  # Sessions.
+_THE_PROGRAMS = ("task", "context", "depth")
+_MOVED_ON = "That session is from before the current task, so this step went to the current one."
 _UNKNOWN_TOKEN = (
     "That continuation_id is not known here, so it was ignored: use the one in a reply."
 )
@@ -39,6 +42,7 @@ class Route:
         repair: What was wrong with the call. A strict tool refuses it.
         remark: Something that the model should know, which is no fault of its own.
         id_prefix: Put before the call's id, to tell apart calls that are otherwise the same.
+        starts_over: Whether the call is new, even if it is the same as the last one.
     """
 
     session: Session | None
@@ -50,6 +54,7 @@ class Route:
     repair: str | None = None
     remark: str | None = None
     id_prefix: str = ""
+    starts_over: bool = False
 
 
 class ByNumber:
@@ -84,7 +89,7 @@ def _builds_on(session: Session, step: Step, now: float) -> bool:
     """Whether a step that would start a session revises or branches from this one instead."""
     if not (step.revises or step.origin) or session.last is None:
         return False
-    if step.number == 1 and anchors(step) == [step.origin] == [1]:
+    if step.number == 1 and set(anchors(step)) == {1} and not (step.revises and step.is_revision):
         # Some models fill these in on every call, the first of a new task included.
         by_habit = session.thought(1).branch != MAIN
         if by_habit or session.finished or now - session.last.time >= IDLE_SECONDS:
@@ -128,10 +133,12 @@ def _among_several(turn: Turn, latest: Session, step: Step) -> Route:
         return Route(chosen, remark=remark)
     # The number skips or repeats, so the estimate is all that there is to go by.
     waiting = [*filter(fits, left_behind)]
+    if any(wanted and all(map(session.find, wanted)) for session in active):
+        waiting = []  # Going back explains the number, and the newer chain can take the step.
     for session in (*active, *waiting):
         if _has_total(session, step):
             return Route(session)
-    goes_on = not latest.finished or (latest.next_label == step.number and _has_total(latest, step))
+    goes_on = not latest.finished or latest.next_label == step.number
     return Route(latest if goes_on or not waiting else waiting[0])
 
 
@@ -170,7 +177,7 @@ class ByHandle(ByNumber):
     @override
     def route(self, turn: Turn, step: Step, now: float) -> Route:
         task = step.terms.get("task") if step.terms else None
-        turn.latest()  # Most handles name this one, which is then found without a look-up.
+        latest = turn.latest()  # Most handles name this one, which is then found without a look-up.
         named = self._named(turn, step, task)
         old = None
         if step.continues:
@@ -178,21 +185,31 @@ class ByHandle(ByNumber):
             # A model may repeat `continues` on every step of the session that it started.
             if named and _carries_on(named, old):
                 old = None
-        if named and not named.finished and old is None:
+        started = turn.started()
+        if started and started.finished:
+            started = None
+        is_open = named and not named.finished and old is None
+        if named and is_open and not (started and _is_from_before(turn, named, started)):
             return _join(named, step, named)
-        if (started := turn.started()) and not started.finished:
-            return self._under_the_programs_brief(turn, started, step, old)
-        latest = turn.latest()
+        if started:
+            route = self._under_the_programs_brief(turn, started, step, old)
+            if named and old is None and route.session is started:
+                route.remark = _MOVED_ON
+            return route
         # An empty session is left by a first call that the gate refused.
         waiting = latest if latest and not latest.count else None
         if old:
             if waiting and _carries_on(waiting, old):
                 return _join(waiting, step)
             return _successor(old, _amend(old.brief or Brief(old.title or step.text), step.terms))
+        if named and waiting and not (task or anchors(step)):
+            return attrs.evolve(_join(waiting, step), remark=_MOVED_ON)
         if named:
             return _join(named, step, named)
-        if task is None and latest and (not latest.finished or _builds_on(latest, step, now)):
-            return _join(latest, step)
+        if task is None and latest:
+            goes_on = waiting or not (latest.finished or step.number == 1)
+            if goes_on or _builds_on(latest, step, now):
+                return _join(latest, step)
         if waiting and task and same(waiting.title) == same(task):
             return _join(waiting, step)
         implied = Brief(task or clip(step.text.strip(), _LONGEST_IMPLIED_TASK))
@@ -227,7 +244,15 @@ class ByHandle(ByNumber):
         return route
 
 
-_THE_PROGRAMS = ("task", "context", "depth")
+def _is_from_before(turn: Turn, named: Session, started: Session) -> bool:
+    """Whether this agent had left off in `named` by the time that the program started a task."""
+    if named.id == started.id or not named.count or turn.is_another_agents(started):
+        return False
+    starts = turn.starts(_FAR_BACK)
+    if started.count and any(link.id == named.id for link in starts):
+        return False  # Two of the program's own tasks are under way at once.
+    own = (link for link in turn.more_links(_FAR_BACK) if link.id == named.id)
+    return any(link.last_turn < starts[0].first_turn for link in own)
 
 
 def by_handle(turn: Turn, handle: str, remedy: str, any_tool: bool = False) -> Session:
@@ -294,6 +319,9 @@ class ByToken(ByNumber):
                 "To add to a finished one, send its continuation_id."
             )
         route.repair = " ".join(repairs) or None
+        # The model may be taking the advice above, to send its step 1 again without the token.
+        latest = turn.latest() if step.number == 1 and not (step.token or route.session) else None
+        route.starts_over = bool(latest and latest.step_count > 1)
         return route
 
     @override

@@ -4,7 +4,9 @@ Real chains reach 200 thoughts, and real sub-agents leave eight unfinished at on
 is never stopped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
 
 from thoughtline.core.errors import LimitError
 from thoughtline.core.session import Session
@@ -18,6 +20,7 @@ _PAUSE_SECONDS = 900  # After this long, the earlier chains were abandoned and n
 _LOOKED_AT = 45
 _FEW_NUMBERS = 15
 _LEAST_LIMIT = 20
+_FEW_REPEATS = 20
 _ANSWER = "Give your answer, or say what you could not settle."
 
 
@@ -42,6 +45,27 @@ def watch(turn: Turn, session: Session | None, step: Step, limit: int, now: floa
     return None
 
 
+class Repeats:
+    """Counts the calls that were taken as retries. They record nothing, so no store sees them."""
+
+    def __init__(self) -> None:
+        self._counter: Callable[[str, int], Iterator[int]] = lru_cache(1024)(lambda *_: count(1))
+
+    def watch(self, turn: Turn, session: Session, has_id: bool) -> str | None:
+        """What to tell a model that has again sent a step which this session holds.
+
+        Raises:
+            LimitError: It has done so too often, with nothing new in between.
+        """
+        repeats = next(self._counter(session.id, session.count))
+        if repeats < _FEW_REPEATS or (has_id and not turn.reuses_ids(session)):
+            return None
+        problem = f"You have sent steps that were already recorded {repeats} times in a row."
+        if repeats >= MOST_WITHOUT_AN_ANSWER:
+            raise LimitError("runaway", problem, _ANSWER)
+        return f"{problem} {_ANSWER}"
+
+
 def _across_sessions(turn: Turn, starts_another: bool, limit: int, now: float) -> str | None:
     chains = _unanswered(turn.links, now)
     if len(chains) == WINDOW:
@@ -59,9 +83,9 @@ def _across_sessions(turn: Turn, starts_another: bool, limit: int, now: float) -
 
 def _unanswered(links: Sequence[Link], now: float) -> Sequence[Link]:
     """The latest sessions, back to an answer or a long pause."""
-    for count, link in enumerate(links):
+    for index, link in enumerate(links):
         if link.finished or not link.count or now - link.updated > _PAUSE_SECONDS:
-            return links[:count]
+            return links[:index]
         now = link.updated
     return links
 

@@ -272,7 +272,8 @@ class _Review:
         outcome, is_ours = self._join()
         if is_ours:
             with self._settling(outcome):
-                outcome.set_result(attrs.evolve(self.consultation, on_review=heard).run(self.load))
+                consultation = attrs.evolve(self.consultation, on_review=heard)
+                outcome.set_result(self._stored() or consultation.run(self.load))
         with _reporting_failure(self.reply):
             try:
                 review = outcome.result(self.consultation.terms.timeout)
@@ -286,7 +287,8 @@ class _Review:
         async def review() -> None:
             with self._settling(outcome):
                 consultation = attrs.evolve(self.consultation, on_review=heard)
-                outcome.set_result(await consultation.arun(self.load))
+                stored = await asyncio.to_thread(self._stored)
+                outcome.set_result(stored or await consultation.arun(self.load))
 
         outcome, is_ours = self._join()
         if is_ours:
@@ -294,6 +296,10 @@ class _Review:
             task.add_done_callback(lambda _: self._leave(outcome))  # It may never have begun.
         with _reporting_failure(self.reply):
             replies.add_review(self.reply, await asyncio.wrap_future(outcome))
+
+    def _stored(self) -> Thought | None:
+        """A resend's review may have begun and ended since this call was recorded."""
+        return self.load().review_of(self.number)
 
     def _join(self) -> "tuple[Future[Thought], bool]":
         from concurrent.futures import Future  # It imports logging, which is slow.
