@@ -342,7 +342,9 @@ class TestNoSurprises:
                 "thought": long[0],
                 "constraints": long,
                 "checks": [FAIL | {"item": text, "reason": text} for text in long],
-                "notes": [{"type": kind, "text": text} for text in long for kind in ("risk", "gap")],
+                "notes": [
+                    {"type": kind, "text": text} for text in long for kind in ("risk", "gap")
+                ],
                 "tasks": [{"id": str(n), "text": text} for n, text in enumerate(long)],
                 "quotes": long[:100],
                 "cites": [*range(100, 100 + count)],

@@ -158,7 +158,11 @@ class TestAgents:
         for number in (1, 2):
             for agent in ("a", "b", None):
                 reply = tool.call(step(number), conversation="c", agent=agent, call_id=str(number))
-                assert (reply.agent, reply.repeated, "notice" in reply.data) == (agent, False, False)
+                assert (reply.agent, reply.repeated, "notice" in reply.data) == (
+                    agent,
+                    False,
+                    False,
+                )
         assert [[t.agent for t in s.thoughts] for s in tool.sessions("c")] == [
             ["a", "a"],
             ["b", "b"],

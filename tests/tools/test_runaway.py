@@ -1,8 +1,12 @@
 """A model that goes round in circles is told, then stopped, and its answer is always taken."""
 
+import random
+from collections import Counter
+
 import pytest
 from helpers import send, step
 
+from thoughtline import Limits
 from thoughtline.testing import FixedClock
 from thoughtline.tools import DeepReasoning, Reason, SequentialThinking, ThinkDeep
 
@@ -52,7 +56,14 @@ def test_it_is_told_then_stopped_and_can_answer(kind, pattern):
     number = NUMBERS[pattern]
     loop = ((call_for(kind, f"Nearly there ({n}).", number(n)), str(n)) for n in range(600))
     untold = check_loop(kind(), loop, call_for(kind, "The answer.", 5, more=False))
-    assert untold <= (450 if pattern == "rise" else 100)
+    has_no_estimate = kind is Reason and pattern == "long cycle"
+    assert untold <= (450 if pattern == "rise" else 240 if has_no_estimate else 100)
+
+
+@pytest.mark.parametrize(("period", "total"), [(50, 50), (100, 100), (50, 99), (5, 99)])
+def test_so_is_one_that_stops_at_its_estimate_or_short_of_it(period, total):
+    loop = ((step(n % period + 1, total, f"Again ({n})."), None) for n in range(600))
+    assert check_loop(SequentialThinking(), loop, step(1, nextThoughtNeeded=False)) <= 400
 
 
 @each_tool
@@ -89,6 +100,33 @@ def test_long_honest_work_is_left_alone():
     calls += [step(3, nextThoughtNeeded=False)]
     calls += [step(n, 20 + agent) for n in range(1, 13) for agent in range(8)]
     assert not any(is_told(send(tool, call)) for call in calls)
+
+
+def schedule(order):
+    turns = [worker for worker in range(8) for _ in range(100)]
+    if order == "in turn":
+        return [*range(8)] * 100
+    if order == "one starts late":
+        return [*range(7)] * 100 + [7] * 100
+    if order == "in bursts":
+        bursts = [turns[start : start + 25] for start in range(0, 800, 25)]
+        return [worker for burst in random.Random(1).sample(bursts, 32) for worker in burst]
+    return turns
+
+
+@pytest.mark.parametrize("kind", [SequentialThinking, Reason])
+@pytest.mark.parametrize("order", ["one by one", "in turn", "one starts late", "in bursts"])
+def test_eight_honest_chains_pass_in_any_order(kind, order):
+    tool, sent, handles = kind(limits=Limits(thoughts=500)), Counter(), {}
+    for worker in schedule(order):
+        sent[worker] += 1
+        call = step(sent[worker], 100 + worker)
+        if kind is Reason:
+            call = {"thought": call["thought"], "task": str(worker), "session": handles.get(worker)}
+        reply = send(tool, call)
+        assert not (reply.is_error or is_told(reply))
+        handles[worker] = reply.data.get("session")
+    assert [session.count for session in tool.sessions("c")] == [100] * 8
 
 
 def test_chains_that_were_abandoned_over_a_day_are_no_loop():

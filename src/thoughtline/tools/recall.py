@@ -269,7 +269,9 @@ def _digest(session: Session, others: list[str], data: dict[str, Any], budget: i
     digest.take("other_sessions", ((-n, line) for n, line in enumerate(others)), digest.free // 4)
     digest.take("thoughts", _lines(session, rest, doubtful), budget)
     digest.lengthen(budget, digest.free)
-    digest.finish([*sections, "hypotheses", "open_branches", "quotes", "thoughts", "other_sessions"])
+    digest.finish(
+        [*sections, "hypotheses", "open_branches", "quotes", "thoughts", "other_sessions"]
+    )
 
 
 def _latest_first(lines: list[str]) -> Iterator[tuple[int, str]]:

@@ -16,6 +16,8 @@ from thoughtline.tools.step import Step
 
 MOST_WITHOUT_AN_ANSWER = 500
 _TOLD_AFTER = 80  # Thoughts, when yet another chain begins.
+_USUAL_AGENTS = 8  # Unfinished chains. With more, the model is told.
+_MOST_AGENTS = 10  # With more, it can be stopped.
 _PAUSE_SECONDS = 900  # After this long, the earlier chains were abandoned and not a loop.
 _LOOKED_AT = 45
 _FEW_NUMBERS = 15
@@ -33,7 +35,7 @@ def watch(turn: Turn, session: Session | None, step: Step, limit: int, now: floa
     if step.final:
         return None
     goes_on = session is not None and (not step.number or step.number >= session.next_label)
-    if not goes_on and (notice := _across_sessions(turn, session is None, limit, now)):
+    if not goes_on and (notice := _across_sessions(turn, step, session is None, limit, now)):
         return notice
     if session is None:
         return None
@@ -66,19 +68,29 @@ class Repeats:
         return f"{problem} {_ANSWER}"
 
 
-def _across_sessions(turn: Turn, starts_another: bool, limit: int, now: float) -> str | None:
+def _across_sessions(
+    turn: Turn, step: Step, starts_another: bool, limit: int, now: float
+) -> str | None:
     chains = _unanswered(turn.links, now)
     if len(chains) == WINDOW:
         chains = _unanswered(turn.more_links(MOST_WITHOUT_AN_ANSWER), now)
-    if len(chains) + starts_another < 2:
+    at_once, steps = len(chains) + starts_another, sum(link.count for link in chains)
+    if at_once < 2 or (steps < _TOLD_AFTER and len(chains) < WINDOW):
         return None
-    steps = sum(link.count for link in chains)
+    # A few chains may be agents at work side by side, unless they have outrun their estimates.
+    overrun = steps if at_once > _MOST_AGENTS else _steps_overrun(turn, step, chains)
     problem = f"You have sent {steps} steps with no answer, starting over as you go."
-    if steps >= max(MOST_WITHOUT_AN_ANSWER, limit):
+    if overrun >= max(MOST_WITHOUT_AN_ANSWER, limit):
         raise LimitError("runaway", f"{problem} This one was not recorded.", _ANSWER)
-    if starts_another and (len(chains) >= WINDOW or (len(chains) > 1 and steps >= _TOLD_AFTER)):
-        return f"{problem} {_ANSWER}"
-    return None
+    is_suspect = at_once > _USUAL_AGENTS or overrun >= _TOLD_AFTER
+    return f"{problem} {_ANSWER}" if starts_another and is_suspect else None
+
+
+def _steps_overrun(turn: Turn, step: Step, chains: Sequence[Link]) -> int:
+    """The steps of the chains that reached their estimate, if there are two or more of those."""
+    sessions = filter(None, map(turn.session, chains)) if step.total else ()
+    counts = [s.count for s in sessions if s.last and s.last.ref >= s.last.total]
+    return sum(counts) if len(counts) > 1 else 0
 
 
 def _unanswered(links: Sequence[Link], now: float) -> Sequence[Link]:
