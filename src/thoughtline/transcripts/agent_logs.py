@@ -172,17 +172,19 @@ class GeminiCli:
         self._agent: str | None = None
 
     def read(self, record: Record) -> Events | None:
-        if "toolCalls" in record and record.get("type") == "gemini":
-            return self._calls([record])
+        kind = record.get("type")
+        if kind == "gemini":
+            return self._calls([record]) if "toolCalls" in record else []
         if "projectHash" in record:
             spawned = record.get("kind") == "subagent"
             self._agent = label(record.get("sessionId")) if spawned else None
             return self._calls(record.get("messages"))
         if "$set" in record or "$rewindTo" in record or "$patch" in record:
-            return self._calls(fields(record.get("$set")).get("messages"))
-        if "tool_id" not in record:
+            messages = fields(record.get("$set")).get("messages")
+            return self._calls(messages) if messages else []
+        if "tool_id" not in record or kind not in ("tool_use", "tool_result"):
             return None
-        if record.get("type") == "tool_use":
+        if kind == "tool_use":
             name, arguments = record.get("tool_name"), record.get("parameters")
             return [named_call(name, arguments, record["tool_id"])]
         output = record.get("output") or fields(record.get("error")).get("message")

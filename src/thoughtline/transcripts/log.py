@@ -81,6 +81,7 @@ def _built_in_readers() -> list[Reader]:
     return [
         agent_logs.ClaudeCode().read,
         agent_logs.Codex().read,
+        agent_logs.GeminiCli().read,
         messages.openai_agents,
         messages.langchain,
         messages.pydantic_ai,
@@ -88,7 +89,6 @@ def _built_in_readers() -> list[Reader]:
         messages.gemini,
         agent_logs.Cline().read,
         agent_logs.claude_code_hook,
-        agent_logs.GeminiCli().read,
         messages.openai_responses,
         messages.anthropic,
         agent_logs.trae_agent,
