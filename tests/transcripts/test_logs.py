@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from transcripts import logs
+from transcripts import generated, logs
 from transcripts.logs import FORMATS, Use, expected, write
 
 from thoughtline import FormatError, InputError
@@ -204,3 +204,8 @@ def test_results_with_no_id_answer_the_last_turns_calls_in_order():
     for result in second["observation"]["results"]:
         del result["source_call_id"]
     assert list(observations(trajectory)) == expected(run[1:])
+
+
+def test_a_damaged_log_is_read_or_clearly_refused():
+    outcomes = {outcome for _, outcome in map(generated.check, range(600))}
+    assert outcomes == {"read", "read in part", "refused", "replayed", "problems reported"}
