@@ -1,4 +1,4 @@
-"""Reading a 500 MB Claude Code log, beside `json.loads` on each line."""
+"""Reading a 500 MB Claude Code log and logs of short lines, beside `json.loads` on each line."""
 
 import json
 import random
@@ -10,10 +10,12 @@ import uuid
 from pathlib import Path
 
 from timing import texts
+from transcripts import logs
 
 from thoughtline.transcripts import observations
 
 MB = 1_000_000
+SHORT_LINES = {"Gemini CLI session": logs.gemini_session_lines, "Bare messages": logs.anthropic}
 # Linux's own figure: `ru_maxrss` would count the memory of the process that started this one.
 PEAK = """
 import sys
@@ -50,6 +52,14 @@ def write_log(path, size, longest):
     return count
 
 
+def generated_run(count, longest):
+    draw, source = random.Random(0), texts(1, longest)[0].replace("because ", '"because"\n')
+    ids = (f"call_{draw.getrandbits(96):024x}" for _ in range(count))
+    return [
+        [logs.Use(id, "bash", {"command": id}, source[: draw.randrange(longest)])] for id in ids
+    ]
+
+
 def cpu_seconds(path, count, rounds):
     """Ours and the floor's, each the best of interleaved rounds."""
 
@@ -82,3 +92,9 @@ def rows():
             if sys.platform == "linux":
                 peak = int(subprocess.check_output([sys.executable, "-c", PEAK, path])) * 1024 / MB
                 yield f"{what}, peak memory", peak, "the limit", 100, "MB", 1
+        for what, format in SHORT_LINES.items():
+            for longest in (8000, 200):
+                run = generated_run(20_000, longest)
+                ours, floor = cpu_seconds(logs.write(path, format(run)), len(run), rounds=3)
+                title = f"{what}, results of up to {longest:,} characters"
+                yield title, ours, "`json.loads` on each line", floor, "s", 3
