@@ -100,6 +100,20 @@ def test_a_damaged_session_is_listed_as_unreadable(run):
     assert err.startswith("thoughtline: Session bad was not read.")
 
 
+def test_a_session_too_damaged_to_list_is_not_taken_for_absent(run):
+    fill("s.db", aged("bad", "Damaged", 1, "To be lost."))
+    with closing(sqlite3.connect("s.db")) as database, database:
+        database.execute("UPDATE thoughtline_thoughts SET data = '{'")
+    damage, summary = run("list", "--store", "s.db").err.splitlines()
+    assert damage.startswith("thoughtline: Stored session 'bad' is damaged.")
+    assert summary == "thoughtline: No session in the store can be read."
+    fill("s.db", aged("ba", "Older", 2))
+    for name in ("last", "b", "bad"):
+        status, out, err = run("show", name, "--store", "s.db")
+        assert (status, out) == (1, "") and "may mean a damaged session" in err
+    assert run("show", "ba", "--store", "s.db").out.startswith("Session: Older")
+
+
 def test_a_file_name_may_start_with_a_tilde(run, home):
     save(small(), "~s.json")
     fill("~s.db", small())

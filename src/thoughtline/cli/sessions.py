@@ -6,19 +6,25 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import attrs
 
 from thoughtline import FormatError, InputError, Session, StoreError, views
 from thoughtline.cli.options import add_store_option, store_location
 from thoughtline.cli.terminal import Progress, complain, one_line, print_session, width
+from thoughtline.core.listeners import logger
 from thoughtline.planning import Audit, audit, handoff
 from thoughtline.serializers.files import BY_SUFFIX, load, write_atomically
 from thoughtline.stores import Store, Summary, open_store
 from thoughtline.views.outline import counted, details_of_header, details_of_thought, moment
+
+if TYPE_CHECKING:
+    from logging import LogRecord
 
 READ_A_STORE = "To read a store, use 'thoughtline list --store'."
 
@@ -52,7 +58,7 @@ def run_list(args: argparse.Namespace) -> int:
     if args.limit < 1:
         raise InputError("invalid_value", f"--limit must be at least 1, not {args.limit}.")
     limit, text = min(args.limit, sys.maxsize), " ".join(args.text)
-    with _existing_store(args) as store, Progress() as progress:
+    with _existing_store(args) as store, Progress() as progress, _left_out(progress) as damaged:
         found = list(islice(_matches(store, args.conversation, text.casefold(), progress), limit))
     if args.json:
         print(json.dumps([_as_data(*each) for each in found], indent=2))
@@ -61,8 +67,28 @@ def run_list(args: argparse.Namespace) -> int:
     elif args.conversation:
         complain(f"No session in conversation {args.conversation!r} matches.")
     else:
-        complain(f"No session holds {text!r}." if text else "The store is empty.")
+        nothing = "No session in the store can be read." if damaged else "The store is empty."
+        complain(f"No session holds {text!r}." if text else nothing)
     return 0
+
+
+@contextmanager
+def _left_out(progress: Progress | None = None) -> Iterator[list[str]]:
+    """Report and collect what a store logs of the damaged sessions that it can't list."""
+    messages: list[str] = []
+
+    def report(record: "LogRecord") -> bool:
+        messages.append(record.getMessage())
+        if progress:
+            progress.clear()
+        complain(messages[-1])
+        return False
+
+    logger().addFilter(report)
+    try:
+        yield messages
+    finally:
+        logger().removeFilter(report)
 
 
 def _matches(
@@ -226,8 +252,12 @@ def _find_session(args: argparse.Namespace) -> Session:
     name = args.session
     if Path(name).suffix.lower() in BY_SUFFIX or (name != "last" and Path(name).is_file()):
         return _load(name)
-    with _existing_store(args) as store:
+    with _existing_store(args) as store, _left_out() as damaged:
         found = store.list(limit=1) if name == "last" else store.list(prefix=name, limit=4)
+        if damaged and name not in (summary.id for summary in found):
+            # Another session must not pass for the one that was meant.
+            problem = f"{name[:80]!r} may mean a damaged session."
+            raise InputError("unknown_session", problem, "For another one, give its whole id.")
         if not found:
             problem = f"No session's id starts with {name[:80]!r}, and no file has that name."
             if name == "last":
