@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 import tracemalloc
 
 import pytest
@@ -209,3 +210,15 @@ def test_results_with_no_id_answer_the_last_turns_calls_in_order():
 def test_a_damaged_log_is_read_or_clearly_refused():
     outcomes = {outcome for _, outcome in map(generated.check, range(600))}
     assert outcomes == {"read", "read in part", "refused", "replayed", "problems reported"}
+
+
+@pytest.mark.parametrize("id", [None, "same"])
+def test_a_huge_turn_whose_results_name_no_call_takes_linear_time(id):
+    def seconds(count):
+        calls = [logs.tool_use(Use(id, "bash", {"n": n}, "")) for n in range(count)]
+        results = [{"role": "tool", "name": "other", "tool_call_id": id, "content": "x"}] * count
+        start = time.process_time()
+        outputs([{"role": "assistant", "content": calls}, *results])
+        return time.process_time() - start
+
+    assert seconds(8000) < 25 * seconds(1000)

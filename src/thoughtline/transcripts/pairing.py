@@ -13,6 +13,7 @@ from thoughtline.transcripts.json_stream import Place
 from thoughtline.transcripts.records import ADJACENT, Call, Result
 
 _MOST_WAITING = 20_000  # Results follow their calls closely, or never come.
+_MOST_SEARCHED = 500  # Of one turn's calls, for a result that no id of its own places.
 _SURELY_A_COPY = 50  # So many calls in a row, with their results, don't recur by chance.
 
 _Key = tuple[str | None, str | None, str | None]  # The agent, and the call's id or else its tool.
@@ -116,14 +117,15 @@ class Pairing:
         if batch:
             if len(batch) == 1:
                 return batch[0]
-            return next((each for each in batch if each.call.tool == tool), batch[0])
+            named = (each for each in islice(batch, _MOST_SEARCHED) if each.call.tool == tool)
+            return next(named, batch[0])
         if result.id:
             return None
         # With no id to go by, results come in the order of the last turn's calls.
         calls = self._last_turn.get(agent, [])
         while len(calls) > 1 and calls[0].answered_at:
             del calls[0]
-        waiting = (each for each in calls if not each.answered_at)
+        waiting = (each for each in islice(calls, _MOST_SEARCHED) if not each.answered_at)
         return next((each for each in waiting if tool in (None, each.call.tool)), None)
 
     def _finish(self, exchange: Exchange, result: Result) -> None:
