@@ -25,6 +25,8 @@ ROUNDS = 5
 SIZES = (8, 5_000)
 BARE_PYTHON = [sys.executable, "-c", "pass"]
 IMPORT_THE_SDK = [sys.executable, "-c", "import mcp.server.stdio"]
+# An installed package has its bytecode, so only the first round may pay for compiling.
+ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
 def rows():
@@ -54,7 +56,7 @@ def on_a_session(folder, size):
 
 def the_server(folder):
     def first_call(command):
-        with connect(command, os.environ) as wire:
+        with connect(command, ENV) as wire:
             wire.call("sequentialthinking", plain_call(SequentialThinking, "Begin.", 1, 1))
 
     ours, npm, floor = milliseconds(
@@ -78,7 +80,7 @@ def milliseconds(*works):
 
 
 def run(command):
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(command, env=ENV, stdout=subprocess.DEVNULL, check=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,16 @@ from uuid import uuid4
 TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
 
-from integrations.timing import DEPTHS, TEXT, best, call, depth_rows, each, show  # noqa: E402
+from integrations.timing import (  # noqa: E402
+    DEPTHS,
+    TEXT,
+    answer,
+    best,
+    call,
+    depth_rows,
+    each,
+    show,
+)
 from integrations.wire import THOUGHTLINE_MCP, connect  # noqa: E402
 from mcp_sequential_thinking.sessions import SessionRepository, StepInput  # noqa: E402
 from programs import REFERENCE_SERVER  # noqa: E402
@@ -25,7 +34,7 @@ from thoughtline.stores import SqliteStore  # noqa: E402
 from thoughtline.tools import SequentialThinking  # noqa: E402
 
 THINK = "sequentialthinking"
-CHAIN = [call(number) for number in range(1, 51)]
+CHAIN = [*map(call, range(1, 50)), answer(50)]
 ROUNDS = 20
 PEER = "mcp-sequential-thinking"
 PEER_SERVER = "from mcp_sequential_thinking.server import main; main()"

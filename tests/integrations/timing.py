@@ -13,6 +13,11 @@ def call(number):
     return step(number, 20_000, TEXT)
 
 
+def answer(number):
+    """Chains that keep starting over with no answer are stopped as a runaway."""
+    return call(number) | {"nextThoughtNeeded": False}
+
+
 def each(work, items):
     """Microseconds that `work` takes for one item."""
     start = perf_counter()
@@ -39,7 +44,8 @@ def depth_rows(what, rounds, chains):
         def run():
             nonlocal reached
             if not 0 < reached < depth * 1.05:  # Start again, unless it's still within 5%.
-                fill([call(number) for number in range(1, first)])
+                ending = [answer(reached)] if reached else []
+                fill([*ending, *map(call, range(1, first))])
                 reached = first
             reached += WINDOW
             return measure([call(number) for number in range(reached - WINDOW, reached)])
