@@ -22,7 +22,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command, Send
 
@@ -32,6 +32,7 @@ from thoughtline.stores import open_store
 from thoughtline.tools import DeepReasoning, Reason, SequentialThinking, ThinkDeep
 
 CONFIG = LangChain.config("c1")
+ASK = {"messages": ["Why?"]}
 HYPOTHESIS = reasoning(1, hypothesis="The pool is exhausted")
 VERDICT = reasoning(2, hypothesis_id="hyp_001", verdict="supports")
 
@@ -164,6 +165,60 @@ def test_an_agent_that_a_tool_calls_goes_by_its_own_name_and_the_main_agent_by_n
     LangChain([*as_tools(reason), research], script, name="main").run("c1")
     assert texts(reason, "c1") == [["Step 1.", "Step 2."], ["dns 1", "dns 2"]]
     assert names(reason) == [{None}, {"researcher"}]
+
+
+def test_copies_that_inherit_the_same_messages_do_not_inherit_one_name():
+    reason, model = Reason(), Worker(script=inquiry, in_step=Barrier(2))
+
+    def send(state):
+        return [Send("worker", {"messages": [*state["messages"], t]}) for t in ("dns", "disk")]
+
+    graph = StateGraph(MessagesState).add_node("worker", create_agent(model, as_tools(reason)))
+    graph = graph.add_conditional_edges(START, send).compile(checkpointer=InMemorySaver())
+    graph.invoke({"messages": []}, CONFIG)
+    model.script = lambda topic: [[reasoning(n, thought=f"{topic} {n}")] for n in (3, 4)]
+    graph.invoke({"messages": []}, CONFIG)
+    later = [[text for text in each if text[-1] in "34"] for each in texts(reason, "c1")]
+    assert sorted(filter(None, later)) == [["disk 3", "disk 4"], ["dns 3", "dns 4"]]
+
+
+def around(node, name="outer", **options):
+    return StateGraph(MessagesState).add_node(name, node).set_entry_point(name).compile(**options)
+
+
+def test_copies_stay_apart_when_the_agent_is_deeper_inside_them():
+    reason, model = Reason(), Worker(script=inquiry, in_step=Barrier(2))
+    around(fan_out(around(create_agent(model, as_tools(reason))))).invoke({"messages": []}, CONFIG)
+    check_apart(reason)
+
+
+def test_a_nested_sub_graph_that_is_entered_twice_in_a_turn_has_one_name():
+    tool = SequentialThinking()
+    worker = create_agent(Worker(script=lambda number: [[thinking(int(number))]]), as_tools(tool))
+
+    def node(state):
+        worker.invoke({"messages": [str(len(state["messages"]))]})
+        return {"messages": ["Again."]}
+
+    loop = StateGraph(MessagesState).add_node("worker", node).set_entry_point("worker")
+    loop.add_conditional_edges("worker", lambda s: "worker" if len(s["messages"]) < 3 else END)
+    around(loop.compile()).invoke({"messages": ["Why?"]}, CONFIG)
+    assert ([*map(len, texts(tool, "c1"))], names(tool)) == ([2], [{"outer/worker"}])
+
+
+@pytest.mark.parametrize("own_memory", [None, True])
+def test_a_sub_graph_that_is_run_again_from_before_it_starts_afresh(own_memory):
+    reason, model = Reason(require_gates=True), Worker(script=lambda _: [[HYPOTHESIS], [VERDICT]])
+    first = create_agent(Worker(script=lambda _: [[reasoning(7)]]), as_tools(reason))
+    graph = StateGraph(MessagesState).add_node("first", first).add_node("ask", lambda _: ASK)
+    graph.add_node("worker", create_agent(model, as_tools(reason), checkpointer=own_memory))
+    graph.set_entry_point("first").add_edge("first", "ask").add_edge("ask", "worker")
+    graph = graph.compile(checkpointer=InMemorySaver())
+    graph.invoke({"messages": ["Hello."]}, CONFIG)
+    assert names(reason) == [{"first"}, {"worker"}]
+    (before,) = [state for state in graph.get_state_history(CONFIG) if state.next == ("worker",)]
+    model.script = lambda _: [[reasoning(3, done=True)]]
+    assert graph.invoke(None, before.config)["messages"][-2].status == "error"
 
 
 class TestRewindingToTheStart:

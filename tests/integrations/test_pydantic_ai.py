@@ -1,12 +1,24 @@
 import asyncio
+from copy import deepcopy
 
+import pytest
 from integrations.scripts import EVENTFUL, reasoning, texts
 from integrations.stacks import PydanticAI
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults
-from pydantic_ai.messages import ToolReturnPart
+from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 
 from thoughtline.integrations.pydantic_ai import as_tools
 from thoughtline.tools import Reason
+
+SUPPORTS = {"hypothesis_id": "hyp_001", "verdict": "supports"}
+PROMPT = [UserPromptPart("Go on.")]
 
 
 def test_a_conversation_follows_the_message_history():
@@ -55,3 +67,48 @@ def test_agents_that_share_a_conversation_go_by_their_names():
         agent.run_sync("Why?", conversation_id="c1")
     assert texts(reason, "c1") == [["Step 1.", "Step 4."], ["Step 2."], ["Step 3."]]
     assert [session.last.agent for session in reason.sessions("c1")] == ["left", "right", None]
+
+
+class TestAHistoryWithNoCallToTheTool:
+    @pytest.fixture(autouse=True)
+    def _first_timeline(self, store):
+        self.reason = Reason(store=store, require_gates=True)
+
+    def run(self, script, question="Why?", history=None, **options):
+        agent = Agent(PydanticAI.model(script), tools=as_tools(self.reason), **options)
+        result = agent.run_sync(question, message_history=history, conversation_id="c1")
+        return result.all_messages()
+
+    def investigate(self, history=None):
+        script = [[reasoning(1, hypothesis="The pool")], [reasoning(2, **SUPPORTS)]]
+        return self.run(script, history=history)
+
+    def finishes(self, *arguments, **options):
+        script = [[reasoning(number, done=True)] for number in (3, 4)]
+        self.run(script, *arguments, **options)
+        return self.reason.sessions("c1")[0].finished
+
+    def test_it_is_rewound_if_the_same_question_is_answered_again(self):
+        assert not self.finishes(None, self.investigate()[:1])
+
+    def test_it_is_rewound_if_it_ends_before_the_turn_that_thought(self):
+        greeting = self.run([], "Hello.")
+        self.investigate(greeting)
+        assert not self.finishes("Why?", greeting)
+
+    def test_it_is_not_if_it_was_trimmed(self):
+        messages = self.investigate(self.run([], "Hello."))
+        assert self.finishes("So?", [*messages[:2], messages[-1]])
+
+    def test_it_is_not_if_it_was_trimmed_within_the_run(self):
+        async def trim(messages):
+            return messages if len(messages) < 4 else [*messages[:2], ModelRequest(PROMPT)]
+
+        script = [[reasoning(1)], [reasoning(2)]]
+        self.run(script, history=self.run([], "Hello."), capabilities=[ProcessHistory(trim)])
+        assert texts(self.reason, "c1") == [["Step 1.", "Step 2."]]
+
+    def test_it_is_not_if_it_holds_the_programs_examples(self):
+        examples = [ModelRequest(PROMPT), ModelResponse([TextPart("Like this.")])]
+        self.investigate(deepcopy(examples))
+        assert self.finishes("So?", examples)

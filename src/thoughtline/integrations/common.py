@@ -7,9 +7,10 @@ from uuid import UUID
 from zlib import crc32
 
 from thoughtline.core import validation as v
-from thoughtline.core.errors import InputError, invalid
+from thoughtline.core.errors import InputError, ReasoningError, invalid
 from thoughtline.core.limits import MAX_NAME
 from thoughtline.evidence import Observation
+from thoughtline.stores.records import Scope
 from thoughtline.tools import BaseTool
 from thoughtline.tools.base import Arguments, History
 from thoughtline.transcripts import observations
@@ -69,6 +70,15 @@ def history_of(batch: Sequence[Call], position: int, older: Iterator[Call]) -> H
     if first := next(older, None):
         return chain(earlier, [first], later, older)
     return [*earlier, *later] or None
+
+
+def last_recorded(tool: BaseTool[Any], conversation: str, agent: str | None) -> float | None:
+    """When the agent's latest session with this tool last gained a thought. It may block."""
+    try:
+        links = tool.store.recent(Scope(conversation, tool.name, agent or ""), 2)
+    except ReasoningError:  # The call itself will report a store that fails.
+        return None
+    return next((link.updated for link in links if link.count), None)
 
 
 def position_in(batch: Sequence[Call], call: Call) -> int | None:

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import attrs
@@ -52,12 +54,13 @@ def _lists(state: Any) -> Iterator[Sequence[Any]]:
     return (value for value in fields.values() if isinstance(value, list | tuple))
 
 
-def accepted_calls(newest_first: Iterator[Any], name: str) -> Iterator[ToolCall]:
-    """The calls to a tool that were answered, and not with a refusal. The newest comes first."""
+def accepted_calls(messages: Messages, name: str, agent: str | None) -> Iterator[ToolCall]:
+    """An agent's earlier calls to a tool that were not refused. The newest comes first."""
     accepted = set()
-    for message in newest_first:
-        if isinstance(message, ToolMessage) and message.status != "error":
-            accepted.add(message.tool_call_id)
+    for message in messages.before():
+        if isinstance(message, ToolMessage):
+            if message.status != "error" and _mark_of(message).get("agent") == agent:
+                accepted.add(message.tool_call_id)
         elif isinstance(message, AIMessage):
             calls = reversed(message.tool_calls)
             yield from (call for call in calls if call["name"] == name and call["id"] in accepted)
@@ -84,32 +87,35 @@ class SubGraph:
 
     @classmethod
     def find(
-        cls, config: RunnableConfig, messages: Messages | None, first: FirstCome[str]
+        cls, config: RunnableConfig, messages: Messages | None, claims: FirstCome[str]
     ) -> "SubGraph | None":
         """The one that this call comes from, or None for the outermost graph."""
         # A namespace is `node:task|node:task`. The last node is the one that runs the tools.
         task = config.get("configurable", {}).get("checkpoint_ns", "").rpartition("|")[0]
         if not task:
             return None
-        nodes = [part.partition(":")[0] for part in task.split("|") if ":" in part]
-        if nodes[-1] == "tools":  # An agent that is called by a tool is better known by its name.
+        nodes = [part.partition(":")[0] for part in task.split("|") if not part.isdigit()]
+        if nodes[-1:] == ["tools"]:  # An agent that a tool calls is better known by its name.
             nodes[-1] = config.get("metadata", {}).get("lc_agent_name") or "tools"
         path = "/".join(nodes)
-        step = checkpoint_ids(config).get(""), path
-        for message in messages.before() if messages else ():
-            artifact = message.artifact if isinstance(message, ToolMessage) else None
-            mark = artifact.get(_MARK) if isinstance(artifact, dict) else None
-            if isinstance(mark, dict) and mark.get("path") == path:
-                if mark.get("agent") == agent_name(path):
-                    first.settle(step, task)
-                return cls(path, mark.get("agent"))
-        # Nothing says whether a node has been sent once or several times.
-        is_first = first.settle(step, task) == task
-        return cls(path, agent_name(path if is_first else f"{path} {short_hash(task)}"))
+        marks = map(_mark_of, messages.before() if messages else ())
+        name = next((m["agent"] for m in marks if m.get("path") == path), agent_name(path))
+        # Nothing says whether a node was sent once or several times. Two copies are at the same
+        # checkpoint in the graph that sent them, and there only the first can claim the name.
+        ids = checkpoint_ids(config)
+        levels = pairwise(sorted(ids, key=len))
+        if all(claims.settle((ids[outer], name), inner) == inner for outer, inner in levels):
+            return cls(path, name)
+        return cls(path, agent_name(f"{path} {short_hash(task)}"))
 
     def mark(self) -> dict[str, Any]:
         """A reply's artifact, by which the name lasts when another process resumes the graph."""
         return {_MARK: attrs.asdict(self)}
+
+
+def _mark_of(message: object) -> Mapping[str, Any]:
+    artifact = message.artifact if isinstance(message, ToolMessage) else None
+    return artifact.get(_MARK, {}) if isinstance(artifact, dict) else {}
 
 
 def checkpointer_of(config: RunnableConfig) -> Any:
@@ -119,32 +125,35 @@ def checkpointer_of(config: RunnableConfig) -> Any:
     return (saves_steps and settings.get("__pregel_checkpointer")) or None
 
 
-def is_rewound_to_the_start(config: RunnableConfig, call_id: str | None, name: str) -> bool:
-    """Whether the thread has another timeline, and this one has never had a call to the tool.
+def is_abandoned(config: RunnableConfig, moment: float) -> bool:
+    """Whether what the thread did at that moment belongs to a timeline other than this one.
 
-    Messages that were trimmed or summarised look the same, so this asks the checkpoints. It
-    blocks, and it answers False whenever they can't settle it.
+    It does if the first checkpoint after it is no ancestor of the present one. Messages can't
+    show that, since trimmed ones look like rewound ones. This blocks, and it answers False
+    whenever the checkpoints can't settle it.
     """
     saver = checkpointer_of(config)
     thread = {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": ""}
     here = {"configurable": {**thread, "checkpoint_id": checkpoint_ids(config).get("")}}
+
+    def is_later(saved: Any) -> bool:
+        return datetime.fromisoformat(saved.checkpoint["ts"]).timestamp() > moment
+
     try:
-        saved = _once_saved(saver, here)
-        if saved is None or not Messages.find(saved.checkpoint["channel_values"], call_id):
+        saved, oldest_later = _once_saved(saver, here), None
+        for _ in range(_MOST_CHECKPOINTS):
+            if saved is None or not is_later(saved):
+                break
+            oldest_later = saved.config
+            saved = saved.parent_config and saver.get_tuple(saved.parent_config)
+        else:
             return False
-        ancestors: set[str] = set()
-        while saved.parent_config:
-            saved = saver.get_tuple(saved.parent_config)
-            if saved is None or len(ancestors) == _MOST_CHECKPOINTS:
-                return False
-            for messages in _lists(saved.checkpoint["channel_values"]):
-                if any(accepted_calls(reversed(messages), name)):
-                    return False
-            ancestors.add(saved.checkpoint["id"])
-        older = [*saver.list({"configurable": thread}, before=here, limit=len(ancestors) + 1)]
+        if saved is None:
+            return False
+        others = [*saver.list({"configurable": thread}, before=oldest_later, limit=1)]
     except NotImplementedError:  # It has only the async methods.
         return False
-    return len(older) > len(ancestors)
+    return any(map(is_later, others))
 
 
 def _once_saved(saver: Any, checkpoint: Mapping[str, Any]) -> Any:

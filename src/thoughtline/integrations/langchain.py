@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any
 
 from typing_extensions import override
 
-from thoughtline.core.errors import InputError, ReasoningError
+from thoughtline.core.errors import InputError
 from thoughtline.extras import needs_extra
 from thoughtline.integrations.common import (
     Call,
@@ -16,6 +15,7 @@ from thoughtline.integrations.common import (
     check_finder,
     conversation_name,
     history_of,
+    last_recorded,
     position_in,
     results_in,
 )
@@ -117,8 +117,9 @@ class _GraphCall:
         self.arguments = _without_fillers(call["args"], schema)
         self._messages = runtime and graph_state.Messages.find(runtime.state, call["id"])
         # It is kept with the store, since each copy of a sub-graph may adapt the tools for itself.
-        first = vars(tool.store).setdefault("_first_sub_graphs", FirstCome())
-        self._sub_graph = graph_state.SubGraph.find(config, self._messages, first)
+        claims = vars(tool.store).setdefault("_sub_graph_names", FirstCome())
+        self._sub_graph = graph_state.SubGraph.find(config, self._messages, claims)
+        self._agent = self._sub_graph.agent if self._sub_graph else None
         self._history: History | None = None
         self.may_be_rewound = False
         if self._messages and isinstance(tool, Tool):
@@ -137,12 +138,8 @@ class _GraphCall:
 
     def ask_the_checkpoints(self) -> None:
         """Find out whether the lack of earlier calls means that the thread was rewound."""
-        name, recorded = self._tool.name, []
-        with suppress(ReasoningError):  # The call itself will report a store that fails.
-            recorded = self._tool.store.list(conversation=self._conversation, tool=name, limit=2)
-        if any(summary.count for summary in recorded) and graph_state.is_rewound_to_the_start(
-            self._config, self._call["id"], name
-        ):
+        moment = last_recorded(self._tool, self._conversation, self._agent)
+        if moment is not None and graph_state.is_abandoned(self._config, moment):
             self._history = [*(self._history or ()), THE_START]
 
     def keywords(self) -> dict[str, Any]:
@@ -150,7 +147,7 @@ class _GraphCall:
         return {
             "conversation": self._conversation,
             "call_id": self._call["id"],
-            "agent": self._sub_graph and self._sub_graph.agent,
+            "agent": self._agent,
             "observed": messages and results_in(islice(messages.all, messages.end), self._named),
             "history": self._history,
         }
@@ -164,14 +161,13 @@ class _GraphCall:
         name = self._tool.name
 
         def older() -> Iterator[Call]:
-            return map(self._as_read, graph_state.accepted_calls(messages.before(), name))
+            return map(self._as_read, graph_state.accepted_calls(messages, name, self._agent))
 
         batch = [self._as_read(each) for each in messages.batch if each["name"] == name]
         position = position_in(batch, self._as_read(self._call))
         if position is not None:
             self._history = history_of(batch, position, older())
-            # A sub-graph's checkpoints start afresh whenever it is entered, so they prove nothing.
-            can_ask = not self._sub_graph and graph_state.checkpointer_of(self._config) is not None
+            can_ask = graph_state.checkpointer_of(self._config) is not None
             self.may_be_rewound = can_ask and not any(older())
 
     def _as_read(self, call: ToolCall) -> Call:
