@@ -356,6 +356,14 @@ def test_a_strict_schemas_fillers_record_what_the_bare_call_does(kind, sent, fil
     assert (found.brief, found.thoughts) == (expected.brief, expected.thoughts)
 
 
+def test_a_list_that_holds_only_a_filler_is_no_requirement_and_no_quote():
+    reason, lists = Reason(), {"constraints": ["none"], "quotes": ["N/A"], "cites": [0]}
+    call = filled(reason.schema(), "", {"thought": "A start.", **lists})
+    LangChain(as_tools(reason), [[Call("reason", call, "a")]]).run("c1")
+    (session,) = reason.sessions("c1")
+    assert (session.brief.constraints, session.last.notes) == ((), ())
+
+
 def test_a_filler_inside_a_check_names_no_item():
     reason = Reason()
     check = {"aspect": "constraints", "passed": True, "reason": "It is live.", "item": "none"}

@@ -219,6 +219,8 @@ def _without_fillers(value: Any, schema: Mapping[str, Any]) -> Any:
 
 
 def _is_filler(value: object, schema: Mapping[str, Any]) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(_is_filler(item, schema.get("items", {})) for item in value)
     if isinstance(value, str):  # The reader knows whether "none" is one of a parameter's choices.
         return "enum" not in schema and (means_absent(value) or value in ("n/a", "N/A"))
     return type(value) in (int, float) and value == 0
