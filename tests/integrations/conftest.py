@@ -17,12 +17,12 @@ def drive(request):
 
 @pytest.fixture
 def page(tmp_path, monkeypatch):
-    """The names that a page of the manual defines."""
+    """The names that a page of the manual defines, whole or `until` some heading."""
     monkeypatch.chdir(tmp_path)
 
-    def load(name):
-        names = {}
-        for code in re.findall(r"```python\n(.*?)```", (DOCS / name).read_text("utf-8"), re.S):
+    def load(name, until=None):
+        names, text = {}, (DOCS / name).read_text("utf-8")
+        for code in re.findall(r"```python\n(.*?)```", text[: until and text.index(until)], re.S):
             if not code.startswith(">>>"):
                 exec(code, names)
         return names

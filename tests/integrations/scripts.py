@@ -33,8 +33,14 @@ EVENTFUL = [
     [Call("reason", {"confidence": 0.5}, "call_empty")],
     [Call("reason", {"thought": " "}, "call_blank")],
     [reasoning(2), reasoning(3), reasoning(4), RECALL],
-    [reasoning(5, done=True)],
+    [reasoning(5, unresolved=True)],
 ]
+
+
+def quoting(text, id):
+    """A whole run in one call."""
+    arguments = {"thought": "One fails.", "task": "Do they pass?", "quotes": [text], "done": True}
+    return Call("reason", arguments, id)
 
 
 def texts(tool, conversation):

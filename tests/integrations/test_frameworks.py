@@ -116,7 +116,7 @@ def test_mistakes_in_setting_up_are_named(stack):
     ],
 )
 def test_the_manuals_agents_run(page, function, stack):
-    names = page("agents.md")
+    names = page("agents.md", until="## A loop of your own")
     assert names[function](stack.model(EVENTFUL), "Why?", "c1") == ANSWER
     assert [session.count for session in names["reason"].sessions("c1")] == [5]
 

@@ -59,14 +59,17 @@ def connect(command, env, stderr=subprocess.DEVNULL):
 
 @contextmanager
 def provider(respond):
-    """Serves `respond(request_body)` as JSON, and yields its URL."""
+    """Serves `respond(request_body)` as JSON, or as events if it is text. Yields its URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            body = json.dumps(respond(request)).encode()
+            is_stream = isinstance(answer := respond(request), str)
+            body = (answer if is_stream else json.dumps(answer)).encode()
             self.send_response(200)
-            self.send_header("Content-Type", "application/json")
+            self.send_header(
+                "Content-Type", "text/event-stream" if is_stream else "application/json"
+            )
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
