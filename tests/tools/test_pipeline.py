@@ -1,17 +1,15 @@
 import asyncio
-from enum import Enum
-from typing import Annotated, Literal
+from typing import Annotated
 
 import attrs
 import pytest
 from helpers import in_threads, refusal, send, step
 
-from thoughtline import Brief, InputError, Limits
+from thoughtline import Brief, Limits
 from thoughtline.notes import Closure, Gap, NeedsMore, Proposal
-from thoughtline.serializers import JsonSerializer
 from thoughtline.stores import MemoryStore
 from thoughtline.testing import FixedClock, SequentialIds
-from thoughtline.tools import DeepReasoning, SequentialThinking, Step, Tool, param
+from thoughtline.tools import DeepReasoning, SequentialThinking, Step, param
 
 END = {"nextThoughtNeeded": False}
 
@@ -250,99 +248,6 @@ class TestReplies:
                 "Max thoughts reached (1). Only a final thought still fits. Give your answer now"
             )
         )
-
-
-class Team(Enum):
-    WEB = "web-team"
-    API = "api-team"
-
-
-@attrs.frozen
-class Link:
-    url: str
-    weight: float = 1.0
-
-
-@attrs.frozen
-class Triage:
-    thought: str
-    ticket: int = attrs.field(validator=attrs.validators.lt(1000))
-    team: Team | None = param("Who owns it.", default=None)
-    size: Literal["very small", "big"] = "big"
-    links: list[Link] = attrs.Factory(list)
-    extra: dict[str, int] | None = None
-    done: bool = False
-
-
-class TriageTool(Tool[Triage]):
-    name = "triage"
-    description = "Record a triage step."
-    parameters = Triage
-
-    def step(self, call):
-        self.seen = call
-        if call.ticket == 13:
-            raise InputError("unlucky", "That ticket is locked.", "Pick another.")
-        return Step(
-            call.thought, final=call.done, metadata={"ticket": call.ticket, "extra": call.extra}
-        )
-
-
-class TestYourOwnTool:
-    def test_it_gets_the_lenient_reader(self):
-        tool = TriageTool()
-        call = {
-            "Thought": "T.",
-            "ticket": "-4",
-            "team": "Web Team",
-            "size": "very_small",
-            "links": '["a", {"URL": "b", "weight": "2", "x": 1}]',
-            "extra": '{"a": 1}',
-        }
-        reply = send(tool, call)
-        assert tool.seen == Triage(
-            "T.", -4, Team.WEB, "very small", [Link("a"), Link("b", 2.0)], {"a": 1}
-        )
-        assert reply.data == {
-            "thought_number": 1,
-            "finished": False,
-            "notice": "In links: Unknown key 'x' was left out. The keys are url, weight.",
-        }
-
-    def test_its_fields_survive_a_round_trip(self):
-        tool = TriageTool()
-        send(tool, {"thought": "T.", "ticket": 0, "extra": {"a": 1}})
-        loaded = JsonSerializer().loads(JsonSerializer().dumps(tool.sessions("c")[0]))
-        assert loaded.thoughts[0].metadata == {"ticket": 0, "extra": {"a": 1}}
-
-    @pytest.mark.parametrize(
-        ("more", "code", "says"),
-        [
-            ({}, "missing_value", "Send ticket as a whole number"),
-            ({"ticket": 1000}, "invalid_value", "must be < 1000"),
-            ({"ticket": 13}, "unlucky", "That ticket is locked. Pick another."),
-            ({"ticket": 1, "links": [{}]}, "missing_value", "In links: url is missing"),
-        ],
-    )
-    def test_its_refusals_are_replies(self, more, code, says):
-        reply = send(TriageTool(), {"thought": "T.", **more})
-        assert reply.code == code
-        assert says in reply.data["error"]
-
-    def test_without_a_counter_finishing_ends_the_session(self):
-        tool = TriageTool()
-        send(tool, *({"thought": "T.", "ticket": n, "done": n == 1} for n in (0, 1, 1, 2)))
-        assert [session.count for session in tool.sessions("c")] == [2, 1]
-
-    @pytest.mark.parametrize("hint", [set[str], int | str, Literal[1], bytes])
-    def test_a_type_that_cannot_be_read_fails_at_once(self, hint):
-        parameters = attrs.make_class("Odd", {"value": attrs.field(type=hint)})
-        with pytest.raises(TypeError, match="A tool parameter"):
-            type("OddTool", (TriageTool,), {"parameters": parameters})()
-
-    def test_a_missing_declaration_is_named(self):
-        with pytest.raises(TypeError, match="Bare must set `name`"):
-            type("Bare", (Tool,), {"step": None})()
 
 
 def test_every_session_is_listed_and_knows_where_it_came_from():

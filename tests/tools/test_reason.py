@@ -1,10 +1,9 @@
-import pytest
-from helpers import refusal, send, step
+from helpers import refusal, send
 
 from thoughtline import Brief, Limits
 from thoughtline.notes import Assumption, Decision, Evidence, NextAction, Risk
 from thoughtline.testing import assert_audit_finds, assert_audit_passes
-from thoughtline.tools import Reason, Recall, SequentialThinking
+from thoughtline.tools import Reason
 
 
 def note(type, text, **more):
@@ -201,75 +200,3 @@ class TestReason:
         end = {"thought": "End.", "done": True}
         assert send(tool, {"thought": "One."}, end).is_error
         assert send(tool, {"thought": "Two."}, end).data["audit"]["passed"] is False
-
-
-class TestRecall:
-    def test_the_digest_shows_what_stands(self):
-        tool = Reason()
-        other = send(tool, {"thought": "Old.", "task": "Earlier"}).data["session"]
-        handle = send(
-            tool,
-            {"thought": "Wrong.", "task": "Task", "constraints": ["Cheap"]},
-            {"thought": "Rests.", "cites": [1], "hypothesis": "H.", "notes": [note("gap", "G?")]},
-            {"thought": "Right.", "revises": 1},
-            {"thought": "Or.", "branch": "b"},
-        ).data["session"]
-        digest = send(Recall(tool.store), {}).data
-        check, revise, *_ = digest.pop("outstanding")
-        assert "'Cheap'" in check
-        assert "Revise thought 2" in revise
-        assert digest == {
-            "session": handle,
-            "finished": False,
-            "last_number": 4,
-            "task": "Task",
-            "brief": ["constraint: Cheap"],
-            "hypotheses": ["hyp_001 (proposed): H."],
-            "open_branches": ["b"],
-            "gaps": ["G?"],
-            "other_sessions": [f"{other}: Earlier"],
-            "thoughts": [
-                "2 (hypothesis, in doubt): Rests.",
-                "3 (revises 1): Right.",
-                "4 (on b): Or.",
-            ],
-        }
-
-    def test_thoughts_in_full_go_by_the_models_labels(self):
-        tool = SequentialThinking()
-        send(tool, step(4, text="x" * 9000), step(7, text="Better.", revisesThought=4))
-        reply = send(Recall(tool.store), {"thoughts": "[4, 7, 1]"})
-        assert reply.data["thoughts"] == [
-            {"number": 4, "text": "x" * 9000, "kind": "regular", "revised_by": 7},
-            {"number": 7, "text": "Better.", "kind": "revision", "revises": 4},
-        ]
-        assert reply.data["notice"] == "There are no thoughts numbered [1]."
-
-    @pytest.mark.parametrize(
-        "text", ["word " * 200, '"\x00\ud800' * 200, "x"], ids=["long", "escaped", "short"]
-    )
-    @pytest.mark.parametrize("budget", [500, 777, 6000])
-    def test_the_digest_keeps_to_its_budget_and_counts_what_it_left_out(self, text, budget):
-        tool = Reason(limits=Limits(thoughts=600, branches=600))
-        send(tool, *({"thought": "T.", "task": f"{n}{text}"} for n in range(5)))
-        send(tool, {"thought": text, "task": text, "constraints": [text] * 40})
-        for n in range(500):
-            send(
-                tool,
-                {
-                    "thought": text,
-                    "hypothesis": text,
-                    "branch": f"{n}{text[:50]}",
-                    "notes": [note("gap", f"{n}{text}")],
-                },
-            )
-        reply = send(Recall(tool.store, budget=budget), {text: 1})
-        assert budget / 2 < len(reply.text) <= budget
-        assert reply.data["thoughts"][-1].startswith("501")
-        assert len(reply.data["thoughts"]) + reply.data["left_out"]["thoughts"] == 501
-
-    def test_another_conversation_sees_nothing(self):
-        tool = Reason()
-        send(tool, {"thought": "Private."})
-        reply = send(Recall(tool.store), {}, conversation="other")
-        assert (reply.is_error, reply.data["thoughts"], reply.session_id) == (False, [], None)

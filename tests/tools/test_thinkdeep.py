@@ -300,3 +300,21 @@ def test_no_id_reaches_an_export_a_prompt_or_a_log(store, caplog):
     texts += [JsonSerializer().dumps(session).decode(), handoff(session).markdown()]
     texts += [expert.requests[1].prompt, caplog.text, repr(store.list())]
     assert not [text for text in texts if token in text or "made-up" in text]
+
+
+def test_any_word_is_a_severity_and_the_usual_ones_are_ranked(tool):
+    words = ["info", "P0", "minor", "Warning", "needs work", "MAJOR", "critical"]
+    issues = [{"description": word, "severity": word} for word in words]
+    reply = send(tool, final(issues_found=issues))
+    found = [issue["severity"] for issue in reply.data["complete_thinking"]["issues_identified"]]
+    assert found == ["critical", "major", "warning", "info", "minor", "P0", "needs work"]
+    assert "notice" not in reply.data
+
+
+@pytest.mark.parametrize("conversation", ["c", "other"])
+def test_step_one_with_a_finished_token_is_told_and_can_start_afresh(tool, conversation):
+    token = send(tool, step(1, findings="OLD"), final(2)).data["continuation_id"]
+    new = step(1, step="A new task.")
+    reply = send(tool, new | {"continuation_id": token}, conversation=conversation)
+    assert "without the id" in reply.data["notice"]
+    assert "OLD" not in send(tool, new, final(2), conversation=conversation).text

@@ -270,3 +270,101 @@ def test_an_investigation_is_finished_and_reviewed_in_other_processes_despite_a_
 def test_bad_settings_are_refused_at_once(options):
     with refusal("invalid_value", *options):
         ThinkDeep(**options)
+
+
+class TestTheOperatorsSettings:
+    @pytest.mark.parametrize(("sent", "used"), [(None, "medium"), ("low", "low")])
+    def test_a_call_may_choose_another_thinking_mode(self, sent, used):
+        expert = ScriptedExpert(AGREES)
+        send(ThinkDeep(expert=expert, thinking_mode="medium"), final(thinking_mode=sent))
+        assert expert.requests[0].thinking_mode == used
+
+    def test_a_required_review_happens_at_that_effort_whatever_is_sent(self):
+        expert = ScriptedExpert(AGREES)
+        tool = ThinkDeep(expert=expert, require_review=True, thinking_mode="max")
+        call = final(use_assistant_model=False, thinking_mode="minimal", confidence="certain")
+        assert send(tool, call).data["expert_verdict"] == "agrees"
+        assert expert.requests[0].thinking_mode == "max"
+
+    @pytest.mark.parametrize(
+        ("options", "says"),
+        [({"require_review": True}, "expert"), ({"thinking_mode": "x"}, "high")],
+    )
+    def test_one_that_cannot_be_kept_is_refused_at_once(self, options, says):
+        with refusal("invalid_value", says):
+            ThinkDeep(**options)
+
+
+@pytest.mark.parametrize("resend", ["while it runs", "after it", "from a thread"])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_review_outlives_a_cancelled_call_and_a_resend_gets_it(store, resend, is_async):
+    asked, began, release, heard = [], threading.Event(), threading.Event(), []
+
+    def expert(request):
+        asked.append(request)
+        began.set()
+        return release.wait(PATIENCE) and AGREES
+
+    async def async_expert(request):
+        return await asyncio.to_thread(expert, request)
+
+    async def main():
+        reviewed = asyncio.Event()
+
+        async def hear(thought):
+            heard.append(thought.kind)
+            if thought.kind == "review":
+                reviewed.set()
+
+        tool = ThinkDeep(expert=async_expert if is_async else expert, store=store, on_thought=hear)
+        first = asyncio.ensure_future(tool.acall(final(), conversation="c", call_id="1"))
+        assert await asyncio.to_thread(began.wait, PATIENCE)
+        first.cancel()
+        asyncio.get_running_loop().call_later(0.05, release.set)
+        if resend == "after it":
+            await asyncio.wait_for(reviewed.wait(), PATIENCE)
+        if resend == "from a thread":
+            reply = await asyncio.to_thread(tool.call, final(), conversation="c", call_id="2")
+        else:
+            reply = await tool.acall(final(), conversation="c", call_id="2")
+        await asyncio.wait_for(reviewed.wait(), PATIENCE)
+        return reply
+
+    assert asyncio.run(main()).data["expert_analysis"] == AGREES
+    assert (len(asked), heard) == (1, ["conclusion", "review"])
+
+
+class TestTheLastReplyIsBounded:
+    @staticmethod
+    def wordy(number, text, count):
+        items = [f"{number}.{n} {text}" for n in range(count)]
+        lists = ("focus_areas", "relevant_context", "issues_found", "relevant_files")
+        texts = dict.fromkeys(
+            ("findings", "hypothesis", "problem_context"), f"{number} {text * 20}"
+        )
+        return step(number, **texts, **dict.fromkeys(lists, items), confidence="low")
+
+    @pytest.mark.parametrize("text", ["word " * 60, '"\x01😀' * 60], ids=["plain", "escaped"])
+    @pytest.mark.parametrize(("steps", "count"), [(12, 40), (150, 1)])
+    @pytest.mark.parametrize("length", [None, 40_000, 90_000])
+    def test_to_60_000_characters_with_the_review_first(self, text, steps, count, length):
+        review = length and f"{'x' * length}\nVerdict: disagrees"
+        tool = ThinkDeep(expert=review and ScriptedExpert(review))
+        calls = [self.wordy(number, text, count) for number in range(1, steps)]
+        reply = send(tool, *calls, final(steps, unknown=1, model="other"))
+        data = reply.data
+        assert 50_000 < len(reply.text) <= 60_000
+        assert f"thoughtline show {reply.session_id}" in data["cut_short"]
+        assert data["complete_thinking"]["steps_completed"] == steps
+        if review:
+            assert (data["expert_analysis"] == review) == (length < 50_000)
+            assert data["expert_verdict"] == "disagrees"
+            assert [*data].index("expert_analysis") < [*data].index("complete_thinking")
+            assert tool.sessions("c")[0].review.text == review
+
+    def test_what_is_cut_is_never_the_latest_finding_or_the_worst_issue(self):
+        calls = [self.wordy(number, "word " * 60, 1) for number in range(1, 150)]
+        last = final(150, issues_found=[{"description": "No lock.", "severity": "critical"}])
+        summary = send(ThinkDeep(), *calls, last).data["complete_thinking"]
+        assert summary["key_findings"][-1] == "Finding 150."
+        assert summary["issues_identified"][0]["description"] == "No lock."

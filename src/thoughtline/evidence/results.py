@@ -24,6 +24,7 @@ _OUR_TOOLS = ("reason", "deep_reasoning", "sequentialthinking", "thinkdeep", "re
 # of several words is known by its last word.
 _CLIENT_PREFIX = r"^|__|[./:]|0mcp0|^mcp_[^_]+_|^mcp-[^-]+-|(?:thoughtline|thinking)[-_]"
 # Agents' shell tools take these beside the command, and a model changes them from run to run.
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _BESIDE_A_COMMAND = {"description", "explanation", "justification", "timeout", "timeout_ms"}
 # UTF-8 has no lone surrogates, and PostgreSQL's text has no NUL.
 _NOT_STORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -225,8 +226,21 @@ class Results:
 
     def _call(self, index: int) -> Call:
         seen = self._results[index]
-        arguments = _as_text(_essential(seen.arguments), sort_keys=True)
-        return _name(seen.tool), _short_form(self._safe(arguments))
+        essential = _essential(seen.arguments)
+        arguments = _as_text(essential, sort_keys=True)
+        if self._redact and not isinstance(essential, str):
+            arguments = _JSON_STRING.sub(self._safe_json_string, arguments)
+        return self._safe_name(seen.tool), _short_form(self._safe(arguments))
+
+    def _safe_json_string(self, match: re.Match[str]) -> str:
+        """Escaping can hide a secret from `redact`, so it is shown the text as it was written."""
+        if "\\" in match[0]:
+            with suppress(json.JSONDecodeError):
+                return json.dumps(self._safe(json.loads(match[0])), ensure_ascii=False)
+        return match[0]
+
+    def _safe_name(self, name: str | None) -> str | None:
+        return _name(name and self._safe(name))
 
     def _found(self, text: str, index: int, lines: str | None) -> Quote:
         seen, (tool, arguments) = self._results[index], self._call(index)
@@ -236,7 +250,7 @@ class Results:
             text,
             QuoteStatus.FOUND,
             tool=tool,
-            call_id=_name(seen.id),
+            call_id=self._safe_name(seen.id),
             context=lines and _storable(lines),
             failed=seen.failed,
             arguments=arguments,
@@ -260,7 +274,7 @@ class Results:
             index
             for index in runs
             if quote.call_id
-            and _name(self._results[index].id) == quote.call_id
+            and self._safe_name(self._results[index].id) == quote.call_id
             and (quote.failed or not self._results[index].failed)
         ]
         return None if quoted == runs[:1] else runs[0]
@@ -268,8 +282,8 @@ class Results:
     def _runs_by_id(self, quote: Quote) -> list[int]:
         """The runs of a quote's call, where a program has redacted the arguments in the note."""
         for index, seen in enumerate(self._results if quote.call_id else ()):
-            is_named = (_name(seen.tool), _name(seen.id)) == (quote.tool, quote.call_id)
-            if is_named and self._find_kept(quote.text, index):
+            names = self._safe_name(seen.tool), self._safe_name(seen.id)
+            if names == (quote.tool, quote.call_id) and self._find_kept(quote.text, index):
                 return self._runs(self._call(index))
         return []
 

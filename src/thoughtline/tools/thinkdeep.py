@@ -10,7 +10,7 @@ from typing_extensions import Unpack, override
 
 from thoughtline.core import notes as n
 from thoughtline.core import validation as v
-from thoughtline.core.errors import InputError, ReasoningError, StoreError
+from thoughtline.core.errors import FormatError, InputError, ReasoningError, StoreError
 from thoughtline.core.listeners import in_the_background, logger
 from thoughtline.core.session import Session
 from thoughtline.core.values import Kind, Thought
@@ -207,7 +207,7 @@ class ThinkDeep(Tool[ThinkDeepCall]):
         if call.next_step_required or reply.thought is None:
             return None
         load, number = partial(self.store.open, str(reply.session_id)), reply.thought.number
-        with _reporting_failure(reply):
+        with _reporting_failure(reply), _logging_failure(reply):
             if reply.repeated and (review := load().review_of(number)):
                 replies.add_review(reply, review)
             elif not (call.use_assistant_model or self._require_review):
@@ -312,10 +312,9 @@ class _Review:
     @contextmanager
     def _settling(self, outcome: "Future[Thought]") -> Iterator[None]:
         try:
-            yield
+            with _logging_failure(self.reply):
+                yield
         except Exception as error:  # noqa: BLE001 - each caller that is waiting reports it
-            if isinstance(error, ReasoningError):
-                logger().warning("No review of %s: %s", self.reply.session_id, error)
             self._forget(outcome)
             outcome.set_exception(error)
         finally:
@@ -333,6 +332,15 @@ class _Review:
 
 
 @contextmanager
+def _logging_failure(reply: Reply) -> Iterator[None]:
+    try:
+        yield
+    except ReasoningError as error:
+        logger().warning("No review of %s: %s", reply.session_id, error)
+        raise
+
+
+@contextmanager
 def _reporting_failure(reply: Reply) -> Iterator[None]:
     """The step is stored by now, so a review that fails must not make the call an error."""
     try:
@@ -340,6 +348,6 @@ def _reporting_failure(reply: Reply) -> Iterator[None]:
     except ReviewError as error:
         replies.add_no_review(reply, str(error), retry=error.code != "review_refused")
     except ReasoningError as error:
-        is_private = isinstance(error, StoreError) and error.code != "unknown_session"
+        is_private = isinstance(error, StoreError | FormatError) and error.code != "unknown_session"
         reason = "The record is unavailable." if is_private else error.problem
         replies.add_no_review(reply, reason, retry=True)
