@@ -90,7 +90,7 @@ def calibration(session):
 @nox.session
 def fuzz(session):
     session.install(".[yaml]", "atheris")
-    for target in session.posargs or ("calls", "json", "jsonl", "yaml", "transcripts"):
+    for target in session.posargs or ("arguments", "calls", "json", "jsonl", "yaml", "transcripts"):
         session.run("python", "tests/benchmarks/fuzz.py", target, session.create_tmp())
     if not session.posargs:
         session.run("python", "tests/evidence/generated.py")

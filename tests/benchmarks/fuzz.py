@@ -4,14 +4,17 @@ import io
 import json
 import re
 import sys
+from collections import Counter
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["thoughtline"]):
-    from thoughtline import FormatError, InputError, planning, serializers, views
+    from thoughtline import Brief, FormatError, InputError, Limits, planning, serializers, views
     from thoughtline.cli.recorded_calls import Replay
+    from thoughtline.evidence import Observation
     from thoughtline.stores import MemoryStore
     from thoughtline.testing import sample_sessions
     from thoughtline.tools import DeepReasoning, Reason, Recall, SequentialThinking, ThinkDeep
@@ -19,7 +22,22 @@ with atheris.instrument_imports(include=["thoughtline"]):
 
 ROOT = Path(__file__).parents[2]
 TOOLS = (SequentialThinking, DeepReasoning, ThinkDeep, Reason)
-SCHEMAS = [kind().definition("mcp")["inputSchema"] for kind in TOOLS]
+SCHEMAS = {
+    tool.name: tool.schema() for tool in (*(kind() for kind in TOOLS), Recall(MemoryStore()))
+}
+KEYS = sorted({key for schema in SCHEMAS.values() for key in schema["properties"]})
+SETTINGS = [
+    *(
+        (kind, options)
+        for kind in TOOLS
+        for options in ({}, {"strict": True}, {"redact": str.upper})
+    ),
+    (Reason, {"require_gates": True}),
+    (Reason, {"require_gates": True, "planning": False}),
+]
+PASSED, FAILED = Observation("run", "", "a", id="1"), Observation("run", "", "b", failed=True)
+OBSERVED = [None, [], [PASSED], [PASSED, FAILED]]
+OUTCOMES = Counter()
 VALUES = [
     None,
     True,
@@ -83,20 +101,73 @@ def use(session):
     assert serializer.dumps(serializer.loads(saved)) == saved
 
 
+def check(reply):
+    """A reply is bounded JSON, and a refusal says in a sentence what was wrong."""
+    assert json.loads(reply.text.encode()) == reply.data
+    assert len(reply.text) <= 60_000
+    if reply.is_error:
+        assert reply.thought is None
+        assert re.fullmatch(r"\S+ .*[.?]", reply.data["error"], re.DOTALL), reply.data
+    OUTCOMES[reply.tool, reply.code or "accepted"] += 1
+    return reply
+
+
+def arguments(data):
+    """Raw bytes as the one call of each tool or, since few are JSON, as one value in that."""
+    store = MemoryStore()
+    if data and data[0] != ord("{"):
+        value = data[1:].decode(errors="surrogateescape")
+        data = {"thought": "a", "step": "a", KEYS[data[0] % len(KEYS)]: value}
+    replies = [check(kind(store=store).call(data, conversation="c")) for kind in TOOLS]
+    assert len(store.list()) == sum(not reply.is_error for reply in replies)
+    check(Recall(store).call(data, conversation="c"))
+
+
 def calls(data):
+    """A conversation with one tool and with recall, under any settings."""
     source = atheris.FuzzedDataProvider(data)
-    index = source.ConsumeIntInRange(0, len(TOOLS) - 1)
-    tool, recorded = TOOLS[index](store=MemoryStore()), 0
-    replies = [tool.call(data, conversation="raw")]
+    pick = source.PickValueInList
+    kind, options = pick(SETTINGS)
+    tool = kind(limits=pick([None, None, Limits(thoughts=3, branches=1, revisions=1)]), **options)
+    recall = Recall(tool.store, budget=pick([500, 6000]))
+    made, issued = set(), {}
     while source.remaining_bytes():
-        replies.append(reply := tool.call(value_for(SCHEMAS[index], source), conversation="c"))
-        recorded += not (reply.is_error or reply.repeated)
-    replies.append(Recall(tool.store, budget=500).call({}, conversation="c"))
-    assert all(json.loads(reply.text.encode()) == reply.data for reply in replies)
+        action, agent = source.ConsumeIntInRange(0, 15), pick([None, None, "a"])
+        if action == 15:
+            tool.start(pick(["a", Brief("a", context="b")]), conversation="c", agent=agent)
+            continue
+        callee = recall if action == 14 else tool
+        call = value_for(SCHEMAS[callee.name], source)
+        if isinstance(call, dict):  # No fuzzer could guess a handle or a token.
+            call = {k: issued.get(k, v) if v == "a" else v for k, v in call.items()}
+        keywords = {"call_id": pick([None, "0", str(len(made))]), "observed": pick(OBSERVED)}
+        reply = check(callee.call(call, conversation="c", agent=agent, **keywords))
+        if reply.thought:
+            assert reply.repeated == ((reply.session_id, reply.thought.number) in made)
+            made.add((reply.session_id, reply.thought.number))
+            handle, token = reply.data.get("session"), reply.data.get("continuation_id")
+            issued = {"session": handle, "continues": handle, "continuation_id": token}
+        if options.get("require_gates") and "audit" in reply.data and not reply.repeated:
+            assert reply.data["audit"]["passed"] or reply.thought.unresolved
+    check(recall.call({}, conversation="c"))
     sessions = tool.sessions("c")
-    assert sum(session.count for session in sessions) == recorded
+    assert sum(session.step_count for session in sessions) == len(made)
     if sessions and len(data) % 8 == 0:
         use(sessions[-1])
+
+
+def argument_seeds():
+    def example(schema):
+        if "properties" in schema:
+            return {key: example(each) for key, each in schema["properties"].items()}
+        if "items" in schema:
+            return [example(schema["items"])]
+        return schema.get("enum", [{"string": "a", "boolean": True}.get(schema["type"], 1)])[0]
+
+    for schema in SCHEMAS.values():
+        for key, value in example(schema).items():
+            yield json.dumps({"thought": "a", "step": "a", key: value}).encode()
+            yield bytes([KEYS.index(key)]) + json.dumps(value).strip('"').encode()
 
 
 def transcripts(data):
@@ -144,7 +215,8 @@ def transcript_seeds():
 if __name__ == "__main__":
     name, folder, runs = sys.argv[1], Path(sys.argv[2], sys.argv[1]), [*sys.argv[3:], "250000"][0]
     target, seeds, longest = {
-        "calls": lambda: (calls, [b'{"thought": "a", "thoughtNumber": 1}'], 160),
+        "arguments": lambda: (arguments, [*argument_seeds()], 300),
+        "calls": lambda: (calls, [bytes(range(160))], 160),
         "json": lambda: loader(serializers.JsonSerializer()),
         "jsonl": lambda: loader(serializers.JsonLinesSerializer()),
         "yaml": lambda: loader(serializers.YamlSerializer()),
@@ -166,8 +238,18 @@ if __name__ == "__main__":
         f"-max_len={longest}",
         f"-dict={dictionary}",
         f"-artifact_prefix={folder}-",
+        "-seed=1",
         "-timeout=10",
+        "-rss_limit_mb=1024",
         "-len_control=0",
     ]
-    atheris.Setup([sys.argv[0], str(folder), *options], target)
+    inputs = count(1)
+
+    def counted(data):
+        target(data)
+        if next(inputs) == int(runs):  # The fuzzer exits without unwinding.
+            for (tool, outcome), times in sorted(OUTCOMES.items()):
+                print(f"{tool:20}{outcome:20}{times:>10,}", flush=True)
+
+    atheris.Setup([sys.argv[0], str(folder), *options], counted)
     atheris.Fuzz()

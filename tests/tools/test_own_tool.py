@@ -3,13 +3,14 @@
 import dataclasses
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
+from typing import Annotated, Literal
 
 import attrs
 import pytest
 from helpers import refusal, send
 
 from thoughtline import InputError
+from thoughtline.notes import Closure, Gap, NeedsMore, Proposal
 from thoughtline.serializers import JsonSerializer
 from thoughtline.tools import (
     ByHandle,
@@ -146,7 +147,7 @@ class TestADataclass:
     def test_it_is_read_and_described_like_an_attrs_class(self):
         tool = SourcedTool()
         send(tool, {"Thought": "T.", "sources": ["a", {"url": "b", "weight": "0.5"}]})
-        assert tool.seen == Sourced(thought="T.", sources=[Source("a"), Source("b", 0.5)])
+        assert (tool.seen.sources, tool.seen.done) == ([Source("a", 1), Source("b", 0.5)], False)
         assert send(tool, {"thought": "U.", "is_done": "true"}).data["finished"]
         schema = tool.schema()
         assert schema["required"] == ["thought"]
@@ -200,9 +201,8 @@ def test_start_takes_metadata(store, kind):
 
 
 @pytest.mark.parametrize("planning", [True, False])
-@pytest.mark.parametrize("declare", [attrs.define, dataclass])
-def test_a_field_can_be_added_to_reason_and_the_gate_still_holds(planning, declare):
-    @declare
+def test_a_field_can_be_added_to_reason_and_the_gate_still_holds(planning):
+    @attrs.define
     class TicketCall(ReasonCall):
         ticket: int | None = param("The ticket.", default=None)
 
@@ -212,11 +212,60 @@ def test_a_field_can_be_added_to_reason_and_the_gate_still_holds(planning, decla
         def step(self, call):
             return attrs.evolve(super().step(call), metadata={"ticket": call.ticket})
 
-    if declare is dataclass:
-        with pytest.raises(TypeError, match="attrs.define"):
-            TicketReason()
-        return
     tool = TicketReason(require_gates=True, planning=planning)
     assert {"thought", "ticket"} <= set(tool.schema()["properties"])
     assert send(tool, {"thought": "T.", "ticket": "7"}).thought.metadata == {"ticket": 7}
     assert send(tool, {"thought": "End.", "done": True}).code == "gates_failed"
+
+
+@pytest.mark.parametrize("declare", [dataclass, lambda kind: kind])
+def test_an_added_field_that_would_be_lost_fails_at_once(declare):
+    @declare
+    class TicketCall(ReasonCall):
+        ticket: int | None = None
+
+    with pytest.raises(TypeError, match="give it @attrs"):
+        type("TicketReason", (Reason,), {"parameters": TicketCall})()
+
+
+def test_every_part_of_a_step_is_kept_together():
+    @attrs.frozen
+    class Call:
+        paths: tuple[Annotated[str, "A path."], ...]
+        link: "Link | None" = param("Where to.", default=None)
+
+    class Everything(TriageTool):
+        parameters = Call
+
+        def step(self, call):
+            self.seen = call
+            return Step(
+                "T.",
+                total=9,
+                needs_more=True,
+                notes=[Gap("G")],
+                proposal=f"P{len(call.paths)}.",
+                kind="evidence",
+                keep=call.paths[1:],
+                branch=call.paths[0],
+            )
+
+    tool = Everything()
+    send(tool, {"paths": "[id].tsx", "link": ' {"url": "a"}', 7: 1})
+    assert tool.seen == Call(("[id].tsx",), Link("a"))
+    reply = send(tool, {"paths": ["b", "[id].tsx"]})
+    assert reply.thought.notes == (
+        Gap("G"),
+        Proposal("P2."),
+        Closure("[id].tsx", True),
+        NeedsMore(),
+    )
+    assert (reply.thought.total, reply.thought.kind, reply.data["hypothesis_id"]) == (
+        9,
+        "evidence",
+        "hyp_002",
+    )
+    assert (
+        tool.definition("gemini")["parameters_json_schema"]["properties"]["link"]["description"]
+        == "Where to."
+    )

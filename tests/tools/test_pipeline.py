@@ -1,15 +1,12 @@
 import asyncio
-from typing import Annotated
 
-import attrs
 import pytest
 from helpers import in_threads, refusal, send, step
 
 from thoughtline import Brief, Limits
-from thoughtline.notes import Closure, Gap, NeedsMore, Proposal
 from thoughtline.stores import MemoryStore
 from thoughtline.testing import FixedClock, SequentialIds
-from thoughtline.tools import DeepReasoning, SequentialThinking, Step, param
+from thoughtline.tools import DeepReasoning, SequentialThinking
 
 END = {"nextThoughtNeeded": False}
 
@@ -268,46 +265,3 @@ def test_acall_passes_the_call_id(store):
 def test_a_missing_number_follows_the_last_label_in_the_latest_session():
     reply = send(SequentialThinking(), step(1), step(1, 5), step(7), step(None))
     assert (reply.thought.number, reply.thought.label) == (3, 8)
-
-
-def test_every_part_of_a_step_is_kept_together():
-    @attrs.frozen
-    class Call:
-        paths: tuple[Annotated[str, "A path."], ...]
-        link: "Link | None" = param("Where to.", default=None)
-
-    class Everything(TriageTool):
-        parameters = Call
-
-        def step(self, call):
-            self.seen = call
-            return Step(
-                "T.",
-                total=9,
-                needs_more=True,
-                notes=[Gap("G")],
-                proposal=f"P{len(call.paths)}.",
-                kind="evidence",
-                keep=call.paths[1:],
-                branch=call.paths[0],
-            )
-
-    tool = Everything()
-    send(tool, {"paths": "[id].tsx", "link": ' {"url": "a"}', 7: 1})
-    assert tool.seen == Call(("[id].tsx",), Link("a"))
-    reply = send(tool, {"paths": ["b", "[id].tsx"]})
-    assert reply.thought.notes == (
-        Gap("G"),
-        Proposal("P2."),
-        Closure("[id].tsx", True),
-        NeedsMore(),
-    )
-    assert (reply.thought.total, reply.thought.kind, reply.data["hypothesis_id"]) == (
-        9,
-        "evidence",
-        "hyp_002",
-    )
-    assert (
-        tool.definition("gemini")["parameters_json_schema"]["properties"]["link"]["description"]
-        == "Where to."
-    )

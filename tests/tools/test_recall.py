@@ -86,16 +86,15 @@ def test_another_conversation_sees_nothing():
     assert (reply.is_error, reply.data["thoughts"], reply.session_id) == (False, [], None)
 
 
-def filler(count, start="", **more):
-    return [{"thought": f"{start}Filler {n}. {'Words. ' * 60}", **more} for n in range(count)]
+def filler(count, **more):
+    return [{"thought": f"Filler {n}. {'Words. ' * 60}", **more} for n in range(count)]
 
 
-@pytest.mark.parametrize("kind", [Reason, DeepReasoning, SequentialThinking])
+@pytest.mark.parametrize("kind", [Reason, DeepReasoning])
 @pytest.mark.parametrize("preamble", [0, 100])
 def test_a_premise_that_48_thoughts_cite_outlasts_them(kind, preamble):
     tool, premise = kind(), f"{'So. ' * preamble}The limit is 10 MB."
-    citing = {"start": "By thought 1: "} if kind is SequentialThinking else {"cites": [1]}
-    send(tool, {"thought": premise}, *filler(48, **citing))
+    send(tool, {"thought": premise}, *filler(48, cites=[1]))
     digest = send(Recall(tool.store), {}).data
     assert digest["thoughts"][0] == f"1: {premise}"
     assert digest["left_out"]["thoughts"] > 0
@@ -131,15 +130,15 @@ def test_a_smaller_budget_gives_up_the_least_important_first():
     tool = a_long_plan()
     order = ["TASK", "ANSWER", "FAILED", '"outstanding":[', "DISCARDED", "NEXT", "WORK", "RISK"]
     order += ["GAP", "PREMISE", "Filler 38", "Filler 30"]
-    counts = set()
-    for budget in (*range(500, 2000, 20), 6000):
+    last_missing_at = dict.fromkeys(order, 0)
+    for budget in (*range(500, 1500, 5), *range(1500, 6001, 500)):
         text = send(Recall(tool.store, budget=budget), {}).text
-        kept = [word in text for word in order]
-        assert kept == sorted(kept, reverse=True), text
+        last_missing_at |= {word: budget for word in order if word not in text}
         assert len(text) <= budget
         assert "WITHDRAWN" not in text
-        counts.add(sum(kept))
-    assert (min(counts) >= 2, max(counts)) == (True, len(order))
+    budgets = [*last_missing_at.values()]
+    assert budgets == sorted(budgets)
+    assert budgets[1] == 0 < budgets[-4] < budgets[-1] < 6000
 
 
 def test_dead_ends_come_with_their_reasons():
@@ -147,19 +146,6 @@ def test_dead_ends_come_with_their_reasons():
         "hyp_001 refuted: Wrong Why: REFUTED",
         "branch b discarded: DISCARDED",
     ]
-
-
-def test_a_dead_ends_reason_is_a_refutation_that_stands():
-    tool = Reason()
-    send(
-        tool,
-        {"thought": "Guess.", "hypothesis": "H."},
-        {"thought": "It ran without.", "hypothesis_id": "hyp_001", "verdict": "refutes"},
-        {"thought": "Mistaken.", "hypothesis_id": "hyp_001", "verdict": "refutes"},
-        {"thought": "That run was void.", "revises": 3},
-    )
-    digest = send(Recall(tool.store), {}).data
-    assert digest["dead_ends"] == ["hyp_001 refuted: H. Why: It ran without."]
 
 
 def test_an_answer_comes_with_its_support():

@@ -66,6 +66,8 @@ def param(
 ) -> Any:
     """Declare a field of a tool's parameters, in an attrs class or a dataclass.
 
+    A dataclass gets this default only from a tool, so pass the field if you construct one yourself.
+
     Args:
         description: What the model reads about it.
         default: Its value when it is left out. With none, it is required.

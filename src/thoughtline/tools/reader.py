@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 from functools import cache
+from inspect import get_annotations
 from typing import Any, get_type_hints
 
 import attrs
@@ -40,6 +41,8 @@ class Field:
 def _fields_of(kind: type) -> Iterator[Field]:
     if not (isinstance(kind, type) and (attrs.has(kind) or dataclasses.is_dataclass(kind))):
         raise TypeError(f"A tool's parameters must be an attrs class or a dataclass, not {kind!r}.")
+    if attrs.has(kind) and "__attrs_attrs__" not in vars(kind) and get_annotations(kind):
+        raise TypeError(f"{kind.__name__} adds fields to an attrs class: give it @attrs.define.")
     hints = get_type_hints(kind, include_extras=True)
     fields: Any = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else attrs.fields(kind)
     for field in fields:

@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from thoughtline.core.errors import invalid, preview
 from thoughtline.core.header import Ability
-from thoughtline.core.notes import Check, Image, Quote, Repair
+from thoughtline.core.notes import Check, Finding, Image, Quote, Repair
 from thoughtline.core.session import Session, handle_of
 from thoughtline.core.values import MAIN, BranchStatus, HypothesisStatus, Thought, clip
 from thoughtline.planning import Handoff, handoff, outstanding
@@ -247,7 +247,10 @@ def _digest(session: Session, others: list[str], data: dict[str, Any], budget: i
     live = [*session.live(), *filter(None, [session.review])]
     totals = {key: len(lines) for key, lines in (sections | later).items()}
     digest = _Digest(data, totals | {"thoughts": len(live)}, budget)
-    citations = Counter(cited for thought in live for cited in thought.cites)
+    mentions = Counter(cited for thought in live for cited in session.cited_by(thought.number))
+    citations: Counter[int] = Counter()
+    for number, times in mentions.items():  # What replaced a premise matters as much as it did.
+        citations[session.standing_version(number).number] += times
     cited = sorted(
         (thought for thought in live[:-1] if citations[thought.number]),
         key=lambda thought: (-citations[thought.number], -thought.number),
@@ -354,4 +357,5 @@ def _lines(
         if thought.number in doubtful:
             tags.append(Tag("in doubt"))
         words = ", ".join(spell(tags, lambda number: session.thought(number).ref))
-        yield thought.number, f"{thought.ref}{f' ({words})' if words else ''}: {thought.text}"
+        text = " Found: ".join([thought.text, *(note.text for note in thought.notes_of(Finding))])
+        yield thought.number, f"{thought.ref}{f' ({words})' if words else ''}: {text}"

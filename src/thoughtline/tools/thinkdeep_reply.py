@@ -13,6 +13,7 @@ from thoughtline.tools.fitting import LONGEST_REPLY, fit, fit_text, size
 from thoughtline.tools.linking import working_theory
 
 _LEAST_SUMMARY = 5_000  # Characters that a long review leaves for the summary.
+_BY_STEP = ("key_findings", "hypothesis_history", "confidence_history")
 
 OUTPUT = {
     "status": "string",
@@ -113,8 +114,14 @@ def _keep_within_bounds(reply: Reply) -> None:
         if review := data.get("expert_analysis"):
             free = LONGEST_REPLY - size(data) + size(review) - min(size(summary), _LEAST_SUMMARY)
             data["expert_analysis"] = fit_text(review, free - size("complete_thinking"))
-        summary = fit(summary, LONGEST_REPLY - size(data) - size("complete_thinking"))
+        free = LONGEST_REPLY - size(data) - size("complete_thinking")
+        summary = _turned_round(fit(_turned_round(summary), free))
     data["complete_thinking"] = summary
+
+
+def _turned_round(summary: dict[str, Any]) -> dict[str, Any]:
+    """A list is cut from its end, and of these it is the latest items that must stay."""
+    return {key: value[::-1] if key in _BY_STEP else value for key, value in summary.items()}
 
 
 def _summary(session: Session, final: Thought) -> dict[str, Any]:
