@@ -13,6 +13,7 @@ from thoughtline.tools import Reason, Recall, SequentialThinking, Step, Tool
 STRICT = Brief("Move the table", constraints=["No downtime"])
 # Over MCP a quote is unchecked, which is enough for a brief with no constraints.
 END = {"thought": "It is done.", "quotes": ["moved"], "done": True}
+PLAN = {"thought": "Plan.", "task": "Move the table", "constraints": ["No downtime"]}
 PASS = {"aspect": "constraints", "passed": True, "reason": "It is an online copy."}
 FAIL = {"aspect": "constraints", "passed": False, "reason": "It locks the table."}
 
@@ -171,6 +172,19 @@ class TestARefusedFirstCall:
     def test_does_not_capture_another_task(self, tool):
         send(tool, self.FIRST)
         assert send(tool, END | {"task": "Something else"}).data["audit"]["passed"]
+
+
+class TestTheModelsOwnBrief:
+    def test_repeating_the_task_without_the_handle_does_not_shed_it(self, tool):
+        send(tool, PLAN)
+        assert is_held_to_the_brief(send(tool, END | {"task": "move the table."}))
+
+    @pytest.mark.parametrize(
+        "link", [{"cites": [1]}, {"hypothesis_id": "hyp_001", "verdict": "supports"}]
+    )
+    def test_a_step_that_repeats_the_task_and_refers_back_stays_in_its_session(self, tool, link):
+        first = send(tool, PLAN | {"hypothesis": "H"})
+        assert send(tool, PLAN | link).session_id == first.session_id
 
 
 def test_continuing_carries_failed_checks_risks_and_tasks(tool):

@@ -212,6 +212,11 @@ class Turn:
         ids = [e.call_id for record in records if record for e in record.entries if e.call_id]
         return len(set(ids)) < len(ids)
 
+    def made_by(self, session: Session, call_ids: Iterable[str]) -> list[Thought]:
+        """The thoughts in a session that calls with any of these ids made."""
+        record, wanted = self._store.read(session.id, 0), set(map(digest, call_ids))
+        return [e.thought for e in record.entries if e.call_id in wanted] if record else []
+
     def has_moved_on(self, session: Session) -> bool:
         """Whether another session is the scope's latest."""
         return not (self.links and self.links[0].id == session.id)

@@ -12,7 +12,14 @@ from typing_extensions import TypedDict, override
 
 from thoughtline.core import validation as v
 from thoughtline.core.errors import ReasoningError, RuleError, invalid, too_large
-from thoughtline.core.header import Brief, Header, as_brief, checked_abilities, random_id
+from thoughtline.core.header import (
+    Brief,
+    Header,
+    as_brief,
+    checked_abilities,
+    looks_random,
+    random_id,
+)
 from thoughtline.core.limits import MAX_COUNTER, Limits
 from thoughtline.core.listeners import Listener, checked_listener
 from thoughtline.core.metadata import freeze
@@ -23,7 +30,7 @@ from thoughtline.core.values import Thought
 from thoughtline.stores import MemoryStore, Store, Turn
 from thoughtline.stores.records import Content
 from thoughtline.stores.timeline import CallKey, Remembered, Timeline
-from thoughtline.tools import runaway
+from thoughtline.tools import retries, runaway
 from thoughtline.tools.base import (
     THE_START,
     BaseTool,
@@ -273,6 +280,8 @@ class Tool(BaseTool[P]):
         call_id = job.caller.call_id and f"{route.id_prefix}{job.caller.call_id}"
         if repeated := self._repeat(turn, route, job, call_id):
             return repeated
+        if call_id and route.session and route.session.finished and not turn.timeline:
+            route.session = retries.where_it_parts(turn, route.session, step, call_id, self._ids)
         pace = runaway.watch(turn, route.session, step, self.limits.thoughts, job.now)
         session = route.session or Session.restore(self._new_header(route, job.caller, job.now))
         repairs = [*job.repairs, route.repair] if route.repair else job.repairs.copy()
@@ -321,9 +330,10 @@ class Tool(BaseTool[P]):
         place = None
         if call_id:
             place = turn.answered(call_id, job.content)
-            if place and _is_another_tasks(turn, route, *place):
+            if place and retries.is_another_tasks(turn, route, call_id, *place):
                 place = None
         goes_by_content = not call_id or (job.step.final and self.router.resends_final)
+        is_proven = place is not None
         if goes_by_content and not (place or route.starts_over):
             session = route.named or turn.latest()
             if session and (number := turn.last_call(session, job.content)):
@@ -331,10 +341,13 @@ class Tool(BaseTool[P]):
         if place is None:
             return None
         session, number = place
+        may_be_new = number == session.count and not (call_id and looks_random(call_id))
+        if may_be_new and self._evidence_has_changed(session, job):
+            return None
         as_it_was = session if number == session.count else session.snapshot(number)
         reply = self._reply(turn, session, as_it_was, session.thought(number), job.step)
         reply.repeated = True
-        if not call_id:
+        if not is_proven:
             add_notice(reply.data, _REPEATED)
         if not job.step.final and (pace := self._repeats.watch(turn, session, bool(call_id))):
             add_notice(reply.data, pace)
@@ -344,20 +357,29 @@ class Tool(BaseTool[P]):
         self, turn: Turn, session: Session, draft: Draft, job: _Job
     ) -> tuple[Session, Thought]:
         """Put on the final thought each quote that the answer rests on, if its status changed."""
-        from thoughtline.planning.answers import Basis
-
-        earlier = (
-            [q for q in Basis(session).quotes if q not in job.quotes]
-            if session.standing(Quote)
-            else []
-        )
-        now = (self._results(job).look_again(quote) for quote in earlier)
-        changed = [new for old, new in zip(earlier, now, strict=True) if _differs(old, new)]
-        if changed:
+        if changed := self._changed_quotes(session, job):
             draft.notes = (*changed[:MAX_QUOTES], *draft.notes)
             session = turn.undo(session)
             session.add(draft)
         return session, session.thought(session.count)
+
+    def _changed_quotes(self, session: Session, job: _Job) -> list[Quote]:
+        if not (session.finished and session.standing(Quote)):
+            return []
+        from thoughtline.planning.answers import Basis
+
+        earlier = [quote for quote in Basis(session).quotes if quote not in job.quotes]
+        now = map(self._results(job).look_again, earlier)
+        return [new for old, new in zip(earlier, now, strict=True) if _differs(old, new)]
+
+    def _evidence_has_changed(self, session: Session, job: _Job) -> bool:
+        """Whether the last call's quotes fare differently now. If so, its reply is out of date."""
+        if job.caller.observed is None:
+            return False
+        before = {quote.text: quote for quote in session.thought(session.count).notes_of(Quote)}
+        now = {quote.text: quote for quote in job.quotes}
+        differs = any(_differs(before.get(text, quote), quote) for text, quote in now.items())
+        return differs or bool(self._changed_quotes(session, job))
 
     def _reply(
         self, turn: Turn, session: Session, as_it_was: Session, thought: Thought, step: Step
@@ -383,20 +405,6 @@ class Tool(BaseTool[P]):
             parent=route.parent,
             metadata=route.metadata,
         )
-
-
-def _is_another_tasks(turn: Turn, route: Route, earlier: Session, number: int) -> bool:
-    """Whether a call only looks like a retry, because its provider uses ids again."""
-    target, timeline = route.session, turn.timeline
-    if target and target.id == earlier.id:
-        return False
-    if timeline and not timeline.is_replay and timeline.version(earlier) is not earlier:
-        return True  # It was made on an abandoned timeline.
-    if target and not target.count:  # The program has started a task since.
-        return True
-    current = target or turn.latest() or earlier
-    is_over = earlier.finished and earlier.last is not None and number < earlier.last.number
-    return (current.id != earlier.id or is_over) and turn.reuses_ids(earlier, current)
 
 
 def _differs(old: Quote, new: Quote) -> bool:

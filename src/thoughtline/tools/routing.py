@@ -14,12 +14,12 @@ from thoughtline.core.values import MAIN, clip, same
 from thoughtline.stores import Link, Turn
 from thoughtline.tools.fitting import add_notice
 from thoughtline.tools.linking import anchors
-from thoughtline.tools.parameters import describe
 from thoughtline.tools.step import NEXT, Step
 
 IDLE_SECONDS = 120
 
 _LONGEST_IMPLIED_TASK = 200
+_LONGEST_HANDLE_SHOWN = 24
 _FAR_BACK = 1_000  # Sessions.
 _THE_PROGRAMS = ("task", "context", "depth")
 _MOVED_ON = "That session is from before the current task, so this step went to the current one."
@@ -210,9 +210,12 @@ class ByHandle(ByNumber):
             goes_on = waiting or not (latest.finished or step.number == 1)
             if goes_on or _builds_on(latest, step, now):
                 return _join(latest, step)
-        if waiting and task and same(waiting.title) == same(task):
-            return _join(waiting, step)
         implied = Brief(task or clip(step.text.strip(), _LONGEST_IMPLIED_TASK))
+        if task and latest and not latest.finished and same(latest.title) == same(task):
+            if waiting or _refers_to(latest, step):
+                return _join(latest, step)
+            # This may be a second attempt beside the first, but it is held to the same terms.
+            implied = latest.brief or implied
         return Route(None, brief=_amend(implied, step.terms))
 
     @override
@@ -244,6 +247,12 @@ class ByHandle(ByNumber):
         return route
 
 
+def _refers_to(session: Session, step: Step) -> bool:
+    """Whether a step names something that only an earlier step of this session can have made."""
+    tests_one = step.hypothesis and not step.proposal and session.hypothesis(step.hypothesis)
+    return bool(tests_one) or any(map(session.find, step.cites))
+
+
 def _is_from_before(turn: Turn, named: Session, started: Session) -> bool:
     """Whether this agent had left off in `named` by the time that the program started a task."""
     if named.id == started.id or not named.count or turn.is_another_agents(started):
@@ -259,7 +268,8 @@ def by_handle(turn: Turn, handle: str, remedy: str, any_tool: bool = False) -> S
     """Guessing would put one agent's step in another's session, so a wrong handle is refused."""
     session = turn.find(handle.lower(), any_tool=any_tool)
     if session is None:
-        raise RuleError("unknown_session", f"There is no session {describe(handle)} here.", remedy)
+        named = repr(handle) if len(handle) <= _LONGEST_HANDLE_SHOWN else "with that handle"
+        raise RuleError("unknown_session", f"There is no session {named} here.", remedy)
     return session
 
 
