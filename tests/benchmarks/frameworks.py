@@ -9,13 +9,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import agents
 import pydantic_ai
-from integrations.scripts import Call
+from integrations.scripts import TESTS, Call
 from integrations.stacks import STACKS, LangChain, OpenAIAgents, PydanticAI
-from integrations.timing import DEPTHS, best, call, depth_rows, each, show
+from integrations.timing import DEPTHS, TEXT, best, call, depth_rows, each, show
 from langchain_core.tools import StructuredTool
 
 from thoughtline import Limits
-from thoughtline.tools import SequentialThinking
+from thoughtline.notes import Quote
+from thoughtline.tools import Reason, SequentialThinking
 
 NAME, DESCRIPTION = SequentialThinking.name, SequentialThinking.description
 SCHEMA = SequentialThinking().definition("mcp")["inputSchema"]
@@ -48,9 +49,22 @@ def cost(stack, tools, chain, *, as_batch=False):
     return whole / len(calls)
 
 
+def cost_after_results(stack, quotes):
+    """Microseconds for each of 8 calls to `reason`, with the 20 real results that precede them."""
+    reason = Reason()
+    script = [[TESTS._replace(id=next(IDS)) for _ in range(20)]]
+    script += [[Call("reason", {"thought": TEXT, "quotes": quotes}, next(IDS))] for _ in range(8)]
+    whole = each(stack([*stack.as_tools(reason), stack.bash], script).run, ["c1"])
+    (session,) = reason.sessions("c1")
+    statuses = [quote.status for thought in session.thoughts for quote in thought.notes_of(Quote)]
+    assert statuses == ["found"] * 8 * len(quotes)
+    return whole / 8
+
+
 def chain_through(stack):
     tool = SequentialThinking(limits=Limits(thoughts=20_000))
-    fill = partial(each, partial(tool.call, conversation="c1"))
+    agent = "Planner" if stack is OpenAIAgents else None  # As the adapter will name it.
+    fill = partial(each, partial(tool.call, conversation="c1", agent=agent))
     return fill, partial(cost, stack, stack.as_tools(tool))
 
 
@@ -61,6 +75,16 @@ def rows():
             runs = (partial(cost, stack, tools, CHAIN, as_batch=as_batch) for tools in pair)
             ours, empty = best(ROUNDS, *runs)
             yield f"{title}, {what}", ours, "an empty tool", empty, "µs", None
+        runs = (partial(cost_after_results, stack, quotes) for quotes in (["41 passed"], []))
+        quoting, plain = best(ROUNDS, *runs)
+        yield (
+            f"{title}, a call with a quote, after 20 results",
+            quoting,
+            "no quote",
+            plain,
+            "µs",
+            None,
+        )
         yield from depth_rows(title, ROUNDS, [chain_through(stack) for _ in DEPTHS])
 
 
