@@ -26,9 +26,9 @@ def install_node_packages(session):
             session.run_install("npm", "install", "--no-package-lock", "--silent", external=True)
 
 
-def run_tests(session):
+def run_tests(session, *options):
     install_node_packages(session)
-    session.run("pytest", "-q", "-n", "auto", "--maxprocesses=4", *session.posargs)
+    session.run("pytest", "-q", "-n", "auto", "--maxprocesses=4", *options, *session.posargs)
 
 
 @nox.session
@@ -64,9 +64,18 @@ def lowest(session):
         return [re.sub(r">=([^,]+).*", r"==\1", each) for each in requirements]
 
     required = floors(PROJECT["project"]["dependencies"])
-    optional = floors(each for extra in EXTRAS.values() for each in extra)
-    session.install(".", *optional, *nox.project.dependency_groups(PROJECT, "test"))
-    run_tests(session)
+    optional = floors(each for name in EXTRAS.keys() - {"pydantic-ai"} for each in EXTRAS[name])
+    # The recipes' frameworks have floors of their own, above ours.
+    recipes = nox.project.dependency_groups(PROJECT, "recipes")
+    tools = [each for each in nox.project.dependency_groups(PROJECT, "test") if each not in recipes]
+    session.install(".", *optional, *tools)
+    run_tests(session, "--ignore=tests/integrations/test_recipes.py", "-k", "not agents.md")
+    # The expert needs a newer pydantic-ai than the adapter does.
+    session.install(*floors(EXTRAS["pydantic-ai"]))
+    adapter = ["frameworks", "evidence_and_forks", "pydantic_ai"]
+    session.run(
+        "pytest", "-q", "-k", "pydantic", *(f"tests/integrations/test_{a}.py" for a in adapter)
+    )
     # The frameworks need newer versions of what we require, so those floors are tested apart.
     session.install(*required)
     core = ["core", "planning", "serializers", "stores", "version_1", "tools/test_pipeline.py"]

@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from thoughtline.integrations.langchain import as_tools
 from thoughtline.tools import Reason, Recall, SequentialThinking
@@ -54,6 +54,16 @@ class RejectFirst(AgentMiddleware):
     async def awrap_tool_call(self, request, handler):
         result = self.wrap_tool_call(request, handler)
         return result if isinstance(result, ToolMessage) else await result
+
+
+class AskFirst(AgentMiddleware):
+    def wrap_tool_call(self, request, handler):
+        if request.tool_call["id"] == "call_1":
+            interrupt("May it run?")
+        return handler(request)
+
+    async def awrap_tool_call(self, request, handler):
+        return await self.wrap_tool_call(request, handler)
 
 
 def stack(reason, patience, **options):
@@ -111,13 +121,13 @@ def test_nothing_waits_for_a_call_that_a_person_rejected(drive):
 
 def test_an_interrupted_call_is_recorded_only_once_approved(drive):
     reason = Reason()
-    review = HumanInTheLoopMiddleware({"reason": True}, interrupt_mode="per_call")
+    review = AskFirst()
     tools = as_tools(reason, Recall(reason.store), patience=0.05)
     script = [[reasoning(1), RECALL]]
     run = LangChain(tools, script, middleware=[review], checkpointer=InMemorySaver())
     drive(run, "c1")
     assert texts(reason, "c1") == []
-    run.agent.invoke(Command(resume={"type": "approve"}), CONFIG)
+    run.agent.invoke(Command(resume=True), CONFIG)
     assert texts(reason, "c1") == [["Step 1."]]
 
 
