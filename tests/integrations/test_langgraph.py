@@ -24,7 +24,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 
 from thoughtline.integrations.langchain import as_tools
 from thoughtline.notes import Quote
@@ -219,6 +219,35 @@ def test_a_sub_graph_that_is_run_again_from_before_it_starts_afresh(own_memory):
     (before,) = [state for state in graph.get_state_history(CONFIG) if state.next == ("worker",)]
     model.script = lambda _: [[reasoning(3, done=True)]]
     assert graph.invoke(None, before.config)["messages"][-2].status == "error"
+
+
+@pytest.mark.parametrize(
+    ("how", "outcome"),
+    [("resumed", "success"), ("edited", "error"), ("asked anew", "error"), ("rewound", "error")],
+)
+def test_an_interrupted_sub_graphs_verdict_counts_only_if_it_is_resumed(how, outcome):
+    @tool
+    def ask() -> str:
+        """Ask the user."""
+        return interrupt("Go on?")
+
+    reason, done = Reason(require_gates=True), [reasoning(3, done=True)]
+    model = Worker(script=lambda _: [[HYPOTHESIS], [VERDICT], [Call("ask", {}, "ask")], done])
+    graph = around(create_agent(model, [*as_tools(reason), ask]), checkpointer=InMemorySaver())
+    graph.invoke(ASK, CONFIG)
+    request, config = Command(resume="Yes."), CONFIG
+    if how == "rewound":
+        model.script = lambda _: [[HYPOTHESIS], done]
+        inside = graph.get_state(CONFIG, subgraphs=True).tasks[0].state
+        while len(inside.values["messages"]) > 3:
+            inside = graph.get_state(inside.parent_config)
+        request, config = None, inside.config
+    elif how != "resumed":
+        model.script = lambda _: [done]
+        request, config = (
+            (None, graph.update_state(CONFIG, ASK)) if how == "edited" else (ASK, CONFIG)
+        )
+    assert graph.invoke(request, config)["messages"][-2].status == outcome
 
 
 class TestRewindingToTheStart:

@@ -125,7 +125,7 @@ def checkpointer_of(config: RunnableConfig) -> Any:
     return (saves_steps and settings.get("__pregel_checkpointer")) or None
 
 
-def is_abandoned(config: RunnableConfig, moment: float) -> bool:
+def is_abandoned(config: RunnableConfig, moment: float, in_sub_graph: bool) -> bool:
     """Whether what the thread did at that moment belongs to a timeline other than this one.
 
     It does if the first checkpoint after it is no ancestor of the present one. Messages can't
@@ -144,13 +144,16 @@ def is_abandoned(config: RunnableConfig, moment: float) -> bool:
         for _ in range(_MOST_CHECKPOINTS):
             if saved is None or not is_later(saved):
                 break
-            oldest_later = saved.config
+            oldest_later = saved
             saved = saved.parent_config and saver.get_tuple(saved.parent_config)
         else:
             return False
         if saved is None:
             return False
-        others = [*saver.list({"configurable": thread}, before=oldest_later, limit=1)]
+        if in_sub_graph and oldest_later and oldest_later.metadata.get("source") != "loop":
+            return True  # The sub-graph never finished, and the thread went on without its work.
+        before = oldest_later and oldest_later.config
+        others = [*saver.list({"configurable": thread}, before=before, limit=1)]
     except NotImplementedError:  # It has only the async methods.
         return False
     return any(map(is_later, others))

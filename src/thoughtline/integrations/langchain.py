@@ -139,7 +139,8 @@ class _GraphCall:
     def ask_the_checkpoints(self) -> None:
         """Find out whether the lack of earlier calls means that the thread was rewound."""
         moment = last_recorded(self._tool, self._conversation, self._agent)
-        if moment is not None and graph_state.is_abandoned(self._config, moment):
+        in_sub_graph = self._sub_graph is not None
+        if moment is not None and graph_state.is_abandoned(self._config, moment, in_sub_graph):
             self._history = [*(self._history or ()), THE_START]
 
     def keywords(self) -> dict[str, Any]:
