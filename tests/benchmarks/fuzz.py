@@ -151,7 +151,8 @@ def calls(data):
             assert reply.data["audit"]["passed"] or reply.thought.unresolved
     check(recall.call({}, conversation="c"))
     sessions = tool.sessions("c")
-    assert sum(session.step_count for session in sessions) == len(made)
+    shared = sum(s.header.parent.forked_at or 0 for s in sessions if s.header.parent)
+    assert sum(session.count for session in sessions) == len(made) + shared
     if sessions and len(data) % 8 == 0:
         use(sessions[-1])
 
