@@ -1,7 +1,8 @@
 """What a thought rests on, and whether any of that has been revised, refuted or discarded."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -37,6 +38,9 @@ class Doubt:
     premise: int
     fate: str
     ended_by: int
+
+
+Endings = list[tuple[Doubt, Sequence[int]]]
 
 
 def cited_by(state: State, thought: Thought) -> Sequence[int]:
@@ -75,24 +79,34 @@ def _earlier(state: State, label: int, conclusion: Thought) -> int | None:
 
 def ending_of(state: State, number: int) -> Doubt | None:
     """What has ended a thought as something to rest on, if anything has."""
+    return next((doubt for doubt, _ in _endings(state, number)), None)
+
+
+def _endings(state: State, number: int) -> Iterator[tuple[Doubt, Sequence[int]]]:
+    """Each thing that has ended a thought, with a list in which every later thought says the same.
+
+    A thought can have several: a hypothesis is often refuted, and then revised or discarded.
+    """
     thought = state.thoughts[number - 1]
     if number in state.revised:
         standing = state.standing_version(number)
-        return Doubt(number, "revised", standing if standing > number else state.revised[number])
-    if number in state.discarded and not _is_observation(thought):
-        return Doubt(number, "discarded", state.discarded[number])
-    for note in thought.notes:
-        if isinstance(note, Proposal):
-            case = state.cases[str(thought.hypothesis)]
-            if case.outcome is Outcome.REFUTES and case.verdicts[-1][0] != number:
-                return Doubt(number, "refuted", case.verdicts[-1][0])
-            if case.replaced_by and case.replaced_by.thought:
-                return Doubt(number, "replaced", case.replaced_by.thought)
-        elif isinstance(note, Verdict) and note.outcome is not Outcome.INCONCLUSIVE:
-            case = state.cases[note.hypothesis]
-            if case.outcome not in (None, note.outcome) and case.verdicts[-1][0] != number:
-                return Doubt(number, "overturned", case.verdicts[-1][0])
-    return None
+        ender = standing if standing > number else state.revised[number]
+        yield Doubt(number, "revised", ender), state.versions[number]
+    if number in state.discarded and (number in state.revised or not _is_observation(thought)):
+        yield Doubt(number, "discarded", state.discarded[number]), ()
+    if thought.hypothesis is None and not thought.notes:
+        return
+    said = {verdict.hypothesis: verdict.outcome for verdict in thought.notes_of(Verdict)}
+    case = state.cases.get(thought.hypothesis or "")
+    if case and (case.thought == number or thought.kind is Kind.HYPOTHESIS):
+        if case.outcome is Outcome.REFUTES and said.get(case.id) is not Outcome.REFUTES:
+            yield Doubt(number, "refuted", case.verdicts[-1]), case.by_outcome[case.outcome]
+        if case.replaced_by and case.replaced_by.thought:
+            yield Doubt(number, "replaced", case.replaced_by.thought), ()
+    for id, outcome in said.items():
+        case = state.cases[id]
+        if case.outcome and outcome not in (case.outcome, Outcome.INCONCLUSIVE):
+            yield Doubt(number, "overturned", case.verdicts[-1]), case.by_outcome[case.outcome]
 
 
 def _is_observation(thought: Thought) -> bool:
@@ -103,22 +117,6 @@ def _is_observation(thought: Thought) -> bool:
     # A quote beside a branch's opening or a proposal backs an option, and goes with it.
     only_quotes = Quote in kinds and thought.origin is None and Proposal not in kinds
     return only_quotes or Verdict in kinds or Evidence in kinds
-
-
-def _enders(state: State, ending: Doubt) -> set[int]:
-    """Every thought that says that the premise has ended. Citing any of them weighs that."""
-    number = ending.premise
-    found = {
-        ending.ended_by,
-        *(later for later in state.versions.get(number, ()) if later > number),
-    }
-    if number in state.discarded:
-        found.add(state.discarded[number])
-    if ending.fate in ("refuted", "overturned"):
-        for note in state.thoughts[ending.ended_by - 1].notes_of(Verdict):
-            verdicts = state.cases[note.hypothesis].verdicts
-            found.update(n for n, outcome in verdicts if outcome is note.outcome and n > number)
-    return found
 
 
 class Doubts:
@@ -134,30 +132,29 @@ class Doubts:
         self._weighed: dict[int, int] = {}
         if state.undercut is None:  # Nothing has ever been ended.
             return
-        endings: dict[int, tuple[Doubt, set[int]] | None] = {}
-        ended_by: dict[int, int] = {}  # The bits that citing each thought weighs.
-        for thought in state.thoughts:
-            if thought.kind is Kind.REVIEW or not (cites := cited_by(state, thought)):
-                continue
-            inherited = weighed = 0
-            for cited in cites:
-                if cited not in endings:
-                    ending = ending_of(state, cited)
-                    endings[cited] = (ending, _enders(state, ending)) if ending else None
-                if (ended := endings[cited]) is None:
+        steps = (thought for thought in state.thoughts if thought.kind is not Kind.REVIEW)
+        cites = {t.number: numbers for t in steps if (numbers := cited_by(state, t))}
+        endings = {n: [*_endings(state, n)] for n in set().union(*cites.values())}
+        bits_of: defaultdict[int, int] = defaultdict(int)  # The citations of each ended thought.
+        for citer, numbers in cites.items():
+            own = 0
+            for cited in numbers:
+                if endings[cited] and not _went_together(state, citer, endings[cited][0][0]):
+                    bit = 1 << len(self._endings)
+                    self._endings.append(endings[cited][0][0])
+                    bits_of[cited] |= bit
+                    own |= bit
+            self._inherited[citer] = own
+        weighs = _bits_by_ender(bits_of, endings)
+        for citer, numbers in cites.items():
+            inherited, weighed = self._inherited[citer], 0
+            for cited in numbers:
+                if not endings[cited]:
                     inherited |= self._inherited.get(cited, 0)
                     weighed |= self._weighed.get(cited, 0)
-                elif not _expects(state, thought, *ended):
-                    bit = 1 << len(self._endings)
-                    self._endings.append(ended[0])
-                    inherited |= bit
-                    for ender in ended[1]:
-                        ended_by[ender] = ended_by.get(ender, 0) | bit
-            if inherited:
-                for ender in (thought.number, *cites):
-                    weighed |= inherited & ended_by.get(ender, 0)
-                self._inherited[thought.number] = inherited
-                self._weighed[thought.number] = weighed
+            for ender in (citer, *numbers):
+                weighed |= inherited & weighs.get(ender, 0)
+            self._inherited[citer], self._weighed[citer] = inherited, weighed
 
     def about(self, numbers: Iterable[int]) -> list[Doubt]:
         """The doubts of these thoughts taken together: what one weighs is weighed for all."""
@@ -174,29 +171,50 @@ class Doubts:
         return (n for n, bits in self._inherited.items() if bits & ~self._weighed[n])
 
 
-def _expects(state: State, citer: Thought, ending: Doubt, enders: set[int]) -> bool:
-    """Whether a thought is the one that ended what it cites, or was discarded along with it."""
-    together = ending.fate == "discarded" and citer.number in state.discarded
-    return together or citer.number in enders
+def _went_together(state: State, citer: int, ending: Doubt) -> bool:
+    return ending.fate == "discarded" and citer in state.discarded
 
 
-def newly_in_doubt(state: State, most: int) -> list[Thought]:
-    """Up to `most` live thoughts that the last thought put in doubt, found without a scan."""
-    if state.undercut is None or state.undercut[0] != len(state.thoughts):
-        return []
-    last = state.undercut[0]
-    pending = [n for n in dict.fromkeys(state.undercut[1]) if ending_of(state, n)]
-    seen = {last, *pending}
-    found = []
-    for number in pending:
+def _bits_by_ender(bits_of: Mapping[int, int], endings: Mapping[int, Endings]) -> dict[int, int]:
+    """The citations that each thought answers, by saying that their premise has ended."""
+    weighs: defaultdict[int, int] = defaultdict(int)
+    # Many premises share one list, such as a long chain of versions, so each is walked once.
+    lists: dict[int, tuple[Sequence[int], set[int]]] = {}
+    for premise, bits in bits_of.items():
+        for doubt, alike in endings[premise]:
+            weighs[doubt.ended_by] |= bits
+            lists.setdefault(id(alike), (alike, set()))[1].add(premise)
+    for alike, premises in lists.values():
+        waiting, earlier = sorted(premises, reverse=True), 0
+        for ender in alike:
+            while waiting and waiting[-1] < ender:
+                earlier |= bits_of[waiting.pop()]
+            weighs[ender] |= earlier
+    return weighs
+
+
+def newly_in_doubt(state: State, ended: Iterable[int], most: int) -> list[Thought]:
+    """Up to `most` live thoughts that rest on those which the last thought `ended`."""
+    last = len(state.thoughts)
+    pending: list[tuple[int, Doubt]] = []
+    for number in dict.fromkeys(ended):
+        doubts = [doubt for doubt, _ in _endings(state, number)]
+        # What was refuted before it was revised or discarded has been reported already.
+        if doubts and all(doubt.ended_by == doubts[0].ended_by for doubt in doubts):
+            pending.append((number, doubts[0]))
+    seen = {last}
+    found: list[int] = []
+    for number, doubt in pending:
         for citer in state.citers.get(number, ()):
-            if citer in seen or (citer in state.discarded and number in state.discarded):
+            if citer in seen or (number == doubt.premise and _went_together(state, citer, doubt)):
+                continue
+            if doubt.ended_by in (citer, *state.thoughts[citer - 1].cites):
                 continue
             seen.add(citer)
             if citer not in state.retired:
-                found.append(state.thoughts[citer - 1])
+                found.append(citer)
                 if len(found) == most:
-                    return sorted(found, key=lambda thought: thought.number)
+                    return [state.thoughts[n - 1] for n in sorted(found)]
             if ending_of(state, citer) is None:
-                pending.append(citer)
-    return sorted(found, key=lambda thought: thought.number)
+                pending.append((citer, doubt))
+    return [state.thoughts[n - 1] for n in sorted(found)]

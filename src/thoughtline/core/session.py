@@ -454,7 +454,7 @@ class Session(Verbs):
             if state.undercut is None or state.undercut[0] != len(state.thoughts):
                 return [], []
             reopened = [id for id in dict.fromkeys(state.undercut[2]) if id in state.untested]
-            return doubt.newly_in_doubt(state, MOST_NAMED), reopened[:MOST_NAMED]
+            return doubt.newly_in_doubt(state, state.undercut[1], MOST_NAMED), reopened[:MOST_NAMED]
 
     def notes(self, kind: type[N]) -> list[N]:
         """The live thoughts' notes of one class, oldest first, repeats included."""
@@ -476,13 +476,7 @@ class Session(Verbs):
     def unanswered(self) -> list[Thought]:
         """The live questions that no live thought cites."""
         with self._lock:
-            state = self._state
-            return [
-                question
-                for question in state.questions
-                if question.number not in state.retired
-                and all(n in state.retired for n in state.citers.get(question.number, ()))
-            ]
+            return [*map(self.thought, sorted(self._state.unanswered))]
 
     def last_quoting(self) -> list[Thought]:
         """The latest 12 live thoughts that have quotes, newest first."""

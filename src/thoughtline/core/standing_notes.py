@@ -33,7 +33,7 @@ class StandingNotes:
         self._thoughts, self._retired, self._revised = thoughts, retired, revised
         self._items: dict[type[n.Note], dict[Hashable, list[Stated]]] = {}
         self._read: dict[type[n.Note], int] = {}
-        self._waiters: dict[str, list[n.Task]] = {}
+        self._waiters: dict[str, dict[str, None]] = {}  # Ids that waited in any version.
 
     def of(self, kind: type[N]) -> list[tuple[int, N]]:
         """The note that stands on each item, in the order in which the items were first named."""
@@ -51,7 +51,8 @@ class StandingNotes:
 
     def waiting_for(self, id: str, without: int | None = None) -> Iterator[n.Task]:
         self._index(n.Task)
-        return (task for task in self._waiters.get(id, ()) if self.task(task.id, without) is task)
+        tasks = (self.task(waiter, without) for waiter in self._waiters.get(id, ()))
+        return (task for task in tasks if task and id in task.after)
 
     def _index(self, kind: type[n.Note]) -> dict[Hashable, list[Stated]]:
         if kind not in self._items:
@@ -73,7 +74,7 @@ class StandingNotes:
                     continue
             elif kind is n.Task and isinstance(note, n.Task):
                 for id in note.after:
-                    self._waiters.setdefault(id, []).append(note)
+                    self._waiters.setdefault(id, {})[note.id] = None
             history.append((number, note))
 
     def _standing(self, history: Sequence[Stated], without: int | None = None) -> Stated | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 
 import attrs
 
@@ -28,7 +29,10 @@ class Case:
     statement: str
     thought: int | None
     evidence: list[int] = attrs.Factory(list)
-    verdicts: list[tuple[int, Outcome]] = attrs.Factory(list)
+    verdicts: list[int] = attrs.Factory(list)
+    by_outcome: dict[Outcome, list[int]] = attrs.Factory(dict)  # The same numbers.
+    last_said: Outcome | None = None
+    restated: list[int] = attrs.Factory(list)
     successors: list["Case"] = attrs.Factory(list)  # Those that were proposed in its place.
     status: HypothesisStatus = HypothesisStatus.PROPOSED
     outcome: Outcome | None = None  # Of the latest verdict, while that stands and is decisive.
@@ -42,7 +46,7 @@ class Case:
             thought=self.thought,
             status=self.status,
             evidence=tuple(self.evidence),
-            verdicts=tuple([number for number, _ in self.verdicts]),
+            verdicts=tuple(self.verdicts),
             replaced_by=self.replaced_by.id if self.replaced_by else None,
         )
 
@@ -76,7 +80,7 @@ class State:
         self.cases: dict[str, Case] = {}
         self.untested: dict[str, None] = {}  # Live, and with no verdict either way.
         self.tested: dict[str, None] = {}  # With such a verdict, later than the proposal.
-        self.questions: list[Thought] = []
+        self.unanswered: dict[int, None] = {}  # Live questions that no live thought cites.
         self.quoting: list[Thought] = []
         # What the last thought did: the thoughts that it may have ended, and the hypotheses
         # that it left untested again.
@@ -103,6 +107,16 @@ class State:
         return {}
 
     @cached_property
+    def _undiscarded(self) -> dict[int, list[int]]:
+        """The versions of each thought, by its first. Discarded ones are dropped from the end."""
+        return {}
+
+    @cached_property
+    def _live_citers(self) -> dict[int, set[int]]:
+        """For each question."""
+        return {}
+
+    @cached_property
     def _offshoots(self) -> dict[str, list[str]]:
         return {}
 
@@ -123,8 +137,12 @@ class State:
 
     def standing_version(self, number: int) -> int:
         """The latest version of a thought that was not discarded or, with none, the latest."""
-        versions = self.versions.get(number, (number,))
-        return next((n for n in reversed(versions) if n not in self.discarded), versions[-1])
+        if (versions := self.versions.get(number)) is None:
+            return number
+        standing = self._undiscarded[versions[0]]
+        while standing and standing[-1] in self.discarded:
+            standing.pop()
+        return (standing or versions)[-1]
 
     def is_free_review(self, review: Thought) -> bool:
         judged = review.cites[0]
@@ -171,13 +189,17 @@ class State:
         if thought.confidence is not None:
             self._count_confidence(thought, 1)
         if thought.kind is Kind.QUESTION:
-            self.questions.append(thought)
+            self._live_citers[number], self.unanswered[number] = set(), None
+        elif thought.kind is Kind.HYPOTHESIS and thought.hypothesis in self.cases:
+            self.cases[thought.hypothesis].restated.append(number)
         if thought.branch != MAIN:
             self._extend_branch(thought)
         if thought.revises is not None:
             self._revise(self.standing_version(thought.revises), number)
-        for cited in thought.cites:
-            self.citers.setdefault(cited, []).append(number)
+        if thought.cites:
+            for cited in thought.cites:
+                self.citers.setdefault(cited, []).append(number)
+            self._settle_questions_of(thought)
         if thought.notes:
             self._apply_notes(thought)
 
@@ -208,6 +230,7 @@ class State:
     def _revise(self, old: int, by: int) -> None:
         self.versions[by] = self.versions.setdefault(old, [old])
         self.versions[by].append(by)
+        self._undiscarded.setdefault(self.versions[by][0], [old]).append(by)
         self.revised[old] = by
         self._retire(old, by)
         for citer in self.citers.get(old, ()):
@@ -220,6 +243,7 @@ class State:
             self.retired[number] = by
             self.stale.pop(number, None)
             self._count_confidence(thought, -1)
+            self._settle_questions_of(thought)
         self._undercut()[1].append(number)
         self._settle_cases_of(thought)
 
@@ -228,12 +252,27 @@ class State:
         del self.revised[number], self.retired[number]
         thought = self.thoughts[number - 1]
         self._count_confidence(thought, 1)
+        self._settle_questions_of(thought)
         self._settle_cases_of(thought)
         for citer in (number, *self.citers.get(number, ())):
             self.stale.pop(citer, None)
             for cited in () if citer in self.retired else self.thoughts[citer - 1].cites:
                 if self.revised.get(cited, 0) > citer:
                     self.stale.setdefault(citer, cited)
+
+    def _settle_questions_of(self, thought: Thought) -> None:
+        """A thought has come or gone, and with it its question and its answers."""
+        number = thought.number
+        for question in filter(self._live_citers.__contains__, (number, *thought.cites)):
+            answers = self._live_citers[question]
+            if number in self.retired:
+                answers.discard(number)
+            elif number != question:
+                answers.add(number)
+            if answers or question in self.retired:
+                self.unanswered.pop(question, None)
+            else:
+                self.unanswered[question] = None
 
     def _apply_notes(self, thought: Thought) -> None:
         number = thought.number
@@ -246,8 +285,11 @@ class State:
                     self.cases[note.replaces].successors.append(case)
                     self._settle(self.cases[note.replaces])
             elif isinstance(note, Verdict):
-                self.cases[note.hypothesis].verdicts.append((number, note.outcome))
-                self._settle(self.cases[note.hypothesis])
+                case = self.cases[note.hypothesis]
+                case.verdicts.append(number)
+                case.by_outcome.setdefault(note.outcome, []).append(number)
+                case.last_said = note.outcome
+                self._settle(case)
             elif isinstance(note, Evidence) and note.hypothesis:
                 case = self.cases[note.hypothesis]
                 if number not in case.evidence[-1:]:
@@ -276,12 +318,15 @@ class State:
     def _settle(self, case: Case) -> None:
         """Work a hypothesis' status out again."""
         before = case.outcome, case.withdrawn
-        number, outcome = case.verdicts[-1] if case.verdicts else (0, None)
-        decisive = outcome is not Outcome.INCONCLUSIVE and number not in self.revised
-        case.outcome = outcome if decisive else None
-        successors = (c for c in reversed(case.successors) if c.thought not in self.discarded)
-        case.replaced_by = next(successors, None)
+        number = case.verdicts[-1] if case.verdicts else 0
+        decisive = case.last_said is not Outcome.INCONCLUSIVE and number not in self.revised
+        case.outcome = case.last_said if decisive else None
+        while case.successors and case.successors[-1].thought in self.discarded:
+            case.successors.pop()
+        case.replaced_by = case.successors[-1] if case.successors else None
         case.withdrawn = case.replaced_by is not None or case.thought in self.revised
+        if before[1] and not case.withdrawn:  # It stands again, so restating names it.
+            self._by_statement[same(case.statement)] = case
         if case.outcome is Outcome.REFUTES:
             case.status = HypothesisStatus.REFUTED
         elif case.withdrawn:
@@ -339,12 +384,11 @@ def _overturned(case: Case, before: tuple[Outcome | None, bool]) -> Iterator[int
     """The thoughts that a change in a hypothesis' standing may have ended."""
     outcome, withdrawn = before
     newly_refuted = case.outcome is Outcome.REFUTES and outcome is not Outcome.REFUTES
-    if case.thought and (newly_refuted or (case.withdrawn and not withdrawn)):
-        yield case.thought
+    if newly_refuted or (case.withdrawn and not withdrawn):
+        yield from filter(None, (case.thought, *case.restated))
     if case.outcome:
         # Verdicts from before the last one like this were overturned then.
-        for number, earlier in reversed(case.verdicts[:-1]):
-            if earlier is case.outcome:
-                return
-            if earlier is not Outcome.INCONCLUSIVE:
-                yield number
+        alike = case.by_outcome[case.outcome]
+        since = alike[-2] if alike[1:] else 0
+        contrary = Outcome.SUPPORTS if case.outcome is Outcome.REFUTES else Outcome.REFUTES
+        yield from takewhile(since.__lt__, reversed(case.by_outcome.get(contrary, ())))

@@ -212,4 +212,4 @@ def clip(text: str, width: int = 48) -> str:
 
 def same(text: str) -> str:
     """The form in which two wordings of one item compare equal."""
-    return " ".join(text.casefold().split()).rstrip(".?!")
+    return " ".join(text.casefold().split()).rstrip(".?! \u3002")

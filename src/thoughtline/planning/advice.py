@@ -7,15 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from thoughtline.core.header import Ability
-from thoughtline.core.notes import Aspect, Check, Decision, Gap, Quote, QuoteStatus
-from thoughtline.core.session import MOST_NAMED, Progress, Session
-from thoughtline.core.values import HypothesisStatus, Thought, clip, same
-from thoughtline.planning.answers import (
-    contrary_verdicts,
-    evidence_against,
-    meets_the_brief,
-    unchecked,
+from thoughtline.core.notes import (
+    Aspect,
+    Check,
+    Decision,
+    Evidence,
+    Gap,
+    Note,
+    Quote,
+    QuoteStatus,
+    Verdict,
 )
+from thoughtline.core.session import MOST_NAMED, Progress, Session
+from thoughtline.core.values import Hypothesis, HypothesisStatus, Thought, clip, same
+from thoughtline.planning.answers import is_contrary, meets_the_brief, unchecked
 from thoughtline.planning.wording import quote_status, quoted
 
 LOW_CONFIDENCE = 0.5
@@ -107,13 +112,26 @@ def _contradictions(session: Session) -> Iterator[str]:
     """What speaks against the hypothesis that the last thought is about."""
     last = session.last
     if last and last.hypothesis and (hypothesis := session.hypothesis(last.hypothesis)):
-        against = contrary_verdicts(session, hypothesis, MOST_NAMED)
-        if hypothesis.status is HypothesisStatus.VERIFIED:
-            against += evidence_against(session, hypothesis, MOST_NAMED)
-            weighed = session.thought(hypothesis.verdicts[-1])
-            against = [number for number in against if number != weighed.number]
-        if against := [number for number in against if number not in last.cites]:
+        recent = {*hypothesis.verdicts[-MOST_NAMED:], *hypothesis.evidence[-MOST_NAMED:]}
+        weighed = {*last.cites}
+        if hypothesis.verdicts:
+            weighed.update(session.thought(hypothesis.verdicts[-1]).cites, hypothesis.verdicts[-1:])
+        against = [
+            number
+            for number in sorted(recent - weighed)
+            if not session.revised_by(number)
+            and any(_goes_against(note, hypothesis) for note in session.thought(number).notes)
+        ]
+        if against:
             yield ignored(session, hypothesis.id, against)
+
+
+def _goes_against(note: Note, hypothesis: Hypothesis) -> bool:
+    if not isinstance(note, Verdict | Evidence) or note.hypothesis != hypothesis.id:
+        return False
+    if isinstance(note, Verdict):
+        return is_contrary(note, hypothesis)
+    return note.supports is False and hypothesis.status is HypothesisStatus.VERIFIED
 
 
 def _is_missing(quote: Quote) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from thoughtline.core.doubt import Doubt
 from thoughtline.core.notes import Aspect, Check, Evidence, Outcome, Quote, QuoteStatus, Verdict
@@ -54,14 +54,17 @@ class Basis:
         self.hypotheses: dict[str, Hypothesis] = {}
         self.distance: dict[str, int] = {}
         self._roots: list[int] = []  # Those that no citation leads to.
+        self._cited: set[int] = set()  # Those that the writer chose, and that stand.
         if conclusion := session.conclusion:
             self._roots.append(conclusion.number)
             if not session.cited_by(conclusion.number) and not any(_named(conclusion)):
                 self._roots += filter(None, map(standing_verdict, self.all_hypotheses.values()))
+            self._cited.update(self._roots)
             self._follow(conclusion.number)
 
     def _follow(self, conclusion: int) -> None:
         session = self.session
+        ending_of = cache(session.ending_of)
         pending = [(number, int(number != conclusion)) for number in self._roots]
         taken = set(self._roots)
         ended = []
@@ -78,18 +81,19 @@ class Basis:
                     self._roots.append(verdict)
                     pending.append((verdict, distance + 1))
             for cited in session.cited_by(number):
-                if session.ending_of(cited):
+                if ending_of(cited):
                     ended.append(cited)
-                elif cited not in taken:
-                    taken.add(cited)
-                    if session.thought(cited).kind is not Kind.REVIEW:
+                elif session.thought(cited).kind is not Kind.REVIEW:
+                    self._cited.add(cited)
+                    if cited not in taken:
+                        taken.add(cited)
                         pending.append((cited, distance + 1))
         # An overturned verdict may itself have answered an earlier one.
         for number in ended:
             if number not in self.mentioned:
                 self.mentioned.add(number)
                 if session.thought(number).notes_of(Verdict):
-                    ended += filter(session.ending_of, session.thought(number).cites)
+                    ended += filter(ending_of, session.thought(number).cites)
 
     @cached_property
     def all_hypotheses(self) -> dict[str, Hypothesis]:
@@ -98,18 +102,46 @@ class Basis:
     @cached_property
     def doubts(self) -> list[Doubt]:
         """What the answer rests on that has been ended, with no thought to weigh that."""
-        return self.session.doubts(*self._roots) if self._roots else []
+        if not self._roots:
+            return []
+        roots = self._roots
+        if self.support is Support.CLAIMED and not self._has_a_verdict_or_quote:
+            aspects = {aspect for aspect, _ in requirements(self.session)}
+            roots = [*roots, *(n for n, check in self.checks if n and check.aspect in aspects)]
+        return [*self.session.doubts(*roots), *self._unnoticed_refutations()]
+
+    def _unnoticed_refutations(self) -> Iterator[Doubt]:
+        """Where the answer cites only the case for a hypothesis, which was then refuted.
+
+        Evidence outlives the guess that it was gathered for, so it may serve a verified one.
+        """
+        if any(h.status is HypothesisStatus.VERIFIED for h in self.hypotheses.values()):
+            return
+        in_favour: dict[str, int] = {}
+        noticed: set[str | None] = set()
+        for thought in map(self.session.thought, sorted(self._cited)):
+            noticed.update(_spoken_against(thought))
+            for id in _named(thought):
+                if thought.number < (standing_verdict(self.all_hypotheses[id]) or 0):
+                    in_favour.setdefault(id, thought.number)
+                else:
+                    noticed.add(id)
+        for id, number in in_favour.items():
+            if id not in noticed:
+                yield Doubt(number, "refuted", self.all_hypotheses[id].verdicts[-1])
 
     @cached_property
     def all_quotes(self) -> list[tuple[int, Quote]]:
         """Each standing quote as it was last seen, with the number of the thought that gave it."""
         stated = self.session.standing(Quote)
         latest = {_same_quote(quote): quote for _, quote in stated}
-        found_later = {quote.text: (n, quote) for n, quote in stated if _was_found(quote)}
+        matches = {quote.text: (n, quote) for n, quote in stated if _was_found(quote)}
         quotes = []
         for number, quote in stated:
-            later, found = found_later.get(quote.text, (0, quote))
-            current = found if later > number and not _was_found(quote) else quote
+            when, match = matches.get(quote.text, (0, quote))
+            # An earlier match counts too: its result may since have left the model's context.
+            is_settled = quote.status is QuoteStatus.MISSING or when > number
+            current = match if is_settled and not _was_found(quote) else quote
             quotes.append((number, latest[_same_quote(current)]))
         return quotes
 
@@ -132,19 +164,44 @@ class Basis:
             return Support.UNRESOLVED
         if any(_was_found(quote) and not quote.rerun_failed for quote in self.quotes):
             return Support.OBSERVED
-        unchecked = any(quote.status is QuoteStatus.UNCHECKED for quote in self.quotes)
-        tested = any(map(was_tested, self.hypotheses.values()))
         checked = self.session.step_count > 1 and meets_the_brief(self.session, self.checks)
-        return Support.CLAIMED if unchecked or tested or checked else Support.NONE
+        return Support.CLAIMED if self._has_a_verdict_or_quote or checked else Support.NONE
+
+    @cached_property
+    def _has_a_verdict_or_quote(self) -> bool:
+        unchecked = any(quote.status is QuoteStatus.UNCHECKED for quote in self.quotes)
+        return unchecked or any(map(was_tested, self.hypotheses.values()))
 
     def untested(self) -> Iterator[Hypothesis]:
         """The hypotheses that the answer rests on, and that nothing has put to the test."""
-        # A verdict in the same breath as the proposal is a test only if a quote comes with it.
         quoted = any(quote.status is not QuoteStatus.MISSING for quote in self.quotes)
         for hypothesis in self.hypotheses.values():
-            tested = standing_verdict(hypothesis) if quoted else was_tested(hypothesis)
-            if not tested and hypothesis.status is not HypothesisStatus.REVISED:
+            if hypothesis.status is HypothesisStatus.VERIFIED:
+                # Support from the thought that proposed it counts only if there is a quote.
+                if not (quoted or was_tested(hypothesis)):
+                    yield hypothesis
+            elif hypothesis.status in (HypothesisStatus.PROPOSED, HypothesisStatus.TESTING):
                 yield hypothesis
+
+    def replaced(self) -> Iterator[tuple[Hypothesis, int]]:
+        """The replaced hypotheses that the answer rests on, each with the thought that did it.
+
+        A test of the old claim is often the reason for the new one, so it is enough that the
+        answer rests on the replacement too.
+        """
+        for hypothesis in self.hypotheses.values():
+            if hypothesis.status is HypothesisStatus.REVISED:
+                enders = self._replacements(hypothesis)
+                if self.mentioned.isdisjoint(enders):
+                    yield hypothesis, enders[0]
+
+    def _replacements(self, hypothesis: Hypothesis) -> list[int]:
+        found = []
+        if hypothesis.thought and (revision := self.session.revised_by(hypothesis.thought)):
+            found += [self.session.standing_version(revision.number).number, revision.number]
+        if hypothesis.replaced_by:
+            found.append(self.all_hypotheses[hypothesis.replaced_by].thought or 0)
+        return found
 
 
 def standing_verdict(hypothesis: Hypothesis) -> int | None:
@@ -156,30 +213,10 @@ def was_tested(hypothesis: Hypothesis) -> bool:
     return standing_verdict(hypothesis) not in (None, hypothesis.thought)
 
 
-def contrary_verdicts(session: Session, hypothesis: Hypothesis, last: int = 0) -> list[int]:
-    """The unrevised verdicts that went the other way from the standing one, among the `last`."""
-    others = {None, Outcome.INCONCLUSIVE, _OUTCOMES.get(hypothesis.status)}
-    return [
-        number
-        for number in (hypothesis.verdicts[-last:] if standing_verdict(hypothesis) else ())
-        for verdict in session.thought(number).notes_of(Verdict)
-        if verdict.hypothesis == hypothesis.id
-        and verdict.outcome not in others
-        and not session.revised_by(number)
-    ]
-
-
-def evidence_against(session: Session, hypothesis: Hypothesis, last: int = 0) -> list[int]:
-    """The unrevised thoughts with evidence against a hypothesis, among its `last` with any."""
-    return [
-        number
-        for number in hypothesis.evidence[-last:]
-        if not session.revised_by(number)
-        and any(
-            evidence.hypothesis == hypothesis.id and evidence.supports is False
-            for evidence in session.thought(number).notes_of(Evidence)
-        )
-    ]
+def is_contrary(verdict: Verdict, hypothesis: Hypothesis) -> bool:
+    """Whether a verdict on a hypothesis went the other way from the one that stands."""
+    standing = _OUTCOMES.get(hypothesis.status)
+    return standing is not None and verdict.outcome not in (standing, Outcome.INCONCLUSIVE)
 
 
 def requirements(session: Session) -> list[tuple[Aspect, str]]:
@@ -212,6 +249,11 @@ def _named(thought: Thought) -> Iterator[str]:
     for note in thought.notes:
         if isinstance(note, Verdict | Evidence) and note.hypothesis:
             yield note.hypothesis
+
+
+def _spoken_against(thought: Thought) -> Iterator[str | None]:
+    yield from (v.hypothesis for v in thought.notes_of(Verdict) if v.outcome is Outcome.REFUTES)
+    yield from (e.hypothesis for e in thought.notes_of(Evidence) if e.supports is False)
 
 
 def _was_found(quote: Quote) -> bool:

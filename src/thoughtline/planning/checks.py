@@ -11,13 +11,7 @@ from thoughtline.core import notes as n
 from thoughtline.core.header import Ability
 from thoughtline.core.values import BranchStatus, HypothesisStatus, Kind, Thought
 from thoughtline.planning import advice
-from thoughtline.planning.answers import (
-    Basis,
-    Support,
-    contrary_verdicts,
-    unchecked,
-    was_tested,
-)
+from thoughtline.planning.answers import Basis, Support, is_contrary, unchecked, was_tested
 from thoughtline.planning.wording import quoted
 
 NEAR_CERTAIN = 0.9
@@ -99,11 +93,18 @@ def _none_verified(basis: Basis) -> Iterator[Flaw]:
 
 
 def _review_objects(basis: Basis) -> Iterator[Flaw]:
-    review = basis.session.review
-    opinion = review and review.notes_of(n.Review)[0].verdict
-    if review and opinion in (n.Opinion.DISAGREES, n.Opinion.NEEDS_MORE):
-        line = "The review does not agree: answer it in a further thought."
-        yield Flaw([review.number], line, minor=opinion is n.Opinion.NEEDS_MORE)
+    """Only a later thought answers a review. A reviewer's word on the latest thought counts."""
+    session = basis.session
+    reviews = session.thoughts[session.last.number :] if session.last else ()
+    latest = {
+        review.notes_of(n.Review)[0].reviewer: review
+        for review in sorted(reviews, key=lambda review: review.cites)
+    }
+    for review in latest.values():
+        opinion = review.notes_of(n.Review)[0].verdict
+        if opinion in (n.Opinion.DISAGREES, n.Opinion.NEEDS_MORE):
+            line = "The review does not agree: answer it in a further thought."
+            yield Flaw([review.number], line, minor=opinion is n.Opinion.NEEDS_MORE)
 
 
 # What the answer rests on
@@ -115,8 +116,8 @@ def _unsound_conclusion(basis: Basis) -> Iterator[Flaw]:
         premise, ender = session.thought(doubt.premise), session.thought(doubt.ended_by)
         line = (
             f"The conclusion rests on thought {premise.ref}, which thought {ender.ref} "
-            f"{doubt.fate}: conclude from what stands, or cite thought {ender.ref} too and say "
-            "why the answer holds."
+            f"{doubt.fate}: conclude from what stands, or cite thought {ender.ref} beside the "
+            "step that rests on it, and say why the answer holds."
         )
         yield Flaw([session.last.number if session.last else None, premise.number], line)
 
@@ -136,17 +137,23 @@ def _untested_hypothesis(basis: Basis) -> Iterator[Flaw]:
 
 
 def _replaced_hypothesis(basis: Basis) -> Iterator[Flaw]:
-    for id, hypothesis in basis.hypotheses.items():
-        if hypothesis.status is HypothesisStatus.REVISED:
-            line = f"The conclusion rests on {id}, which was revised: test the claim that stands."
-            yield Flaw([hypothesis.thought], line)
+    for hypothesis, ender in basis.replaced():
+        ref = basis.session.thought(ender).ref
+        line = (
+            f"The conclusion rests on {hypothesis.id}, which thought {ref} replaced: "
+            f"test the claim that stands, and cite thought {ref} too."
+        )
+        yield Flaw([hypothesis.thought], line)
 
 
 def _ignored_verdict(basis: Basis) -> Iterator[Flaw]:
-    for id, hypothesis in basis.hypotheses.items():
-        against = contrary_verdicts(basis.session, hypothesis)
-        if ignored := [number for number in against if number not in basis.mentioned]:
-            yield Flaw(ignored, advice.ignored(basis.session, id, ignored))
+    ignored: dict[str, dict[int, None]] = {}
+    for number, verdict in basis.session.standing(n.Verdict):
+        hypothesis = basis.hypotheses.get(verdict.hypothesis)
+        if hypothesis and is_contrary(verdict, hypothesis) and number not in basis.mentioned:
+            ignored.setdefault(hypothesis.id, {})[number] = None
+    for id, numbers in ignored.items():
+        yield Flaw(numbers, advice.ignored(basis.session, id, numbers))
 
 
 def _unrevised_contradiction(basis: Basis) -> Iterator[Flaw]:

@@ -21,7 +21,7 @@ from thoughtline.core.values import (
     clip,
 )
 from thoughtline.escaping import for_markdown
-from thoughtline.planning.answers import Basis, Support, unchecked
+from thoughtline.planning.answers import Basis, Support, standing_verdict, unchecked
 from thoughtline.planning.audits import Audit, AuditCheck, judge
 from thoughtline.planning.scores import rank_hypotheses
 from thoughtline.planning.wording import quote_with_source, risk_line, task_line
@@ -198,9 +198,12 @@ def handoff(
     session, report = basis.session, judge(basis, add, drop)
     unresolved = report.support is Support.UNRESOLVED
     tasks = [task for _, task in session.standing(Task)]
+    thoughts = tuple(t for t in session.thoughts if not session.discarded_by(t.number))
+    in_use = {thought.branch for thought in thoughts}
+    kept = (branch for branch in session.branches.values() if branch.status is BranchStatus.KEPT)
     actions = sorted(session.standing(NextAction), key=lambda stated: stated[0])
     return Handoff(
-        thoughts=tuple(t for t in session.thoughts if not session.discarded_by(t.number)),
+        thoughts=thoughts,
         hypothesis=None if unresolved else _hypothesis(basis),
         conclusion=session.conclusion,
         constraints=_verification(basis, Aspect.CONSTRAINTS),
@@ -215,7 +218,7 @@ def handoff(
         gaps=session.gaps(),
         audit=report,
         quotes=tuple(basis.quotes),
-        chosen=tuple(b for b in session.branches.values() if b.status is BranchStatus.KEPT),
+        chosen=tuple(branch for branch in kept if branch.name in in_use),
         ruled_out=tuple(
             hypothesis
             for hypothesis in basis.all_hypotheses.values()
@@ -226,7 +229,12 @@ def handoff(
 
 
 def _was_discarded(session: Session, hypothesis: Hypothesis) -> bool:
-    return bool(hypothesis.thought and session.discarded_by(hypothesis.thought))
+    """Whether it went with its branch, and no branch that was kept has taken it up."""
+    if not (hypothesis.thought and session.discarded_by(hypothesis.thought)):
+        return False
+    verdict = standing_verdict(hypothesis)
+    branch = verdict and session.branch_named(session.thought(verdict).branch)
+    return not (branch and branch.status is BranchStatus.KEPT)
 
 
 def _hypothesis(basis: Basis) -> Hypothesis | None:
@@ -239,11 +247,13 @@ def _hypothesis(basis: Basis) -> Hypothesis | None:
         # One proposed on a discarded branch may be true, but it is not the path that was chosen.
         and not _was_discarded(session, hypothesis)
     ]
-    return min(
-        standing,
-        key=lambda h: (h.status is not HypothesisStatus.VERIFIED, basis.distance.get(h.id, 0)),
-        default=None,
-    )
+
+    def remoteness(hypothesis: Hypothesis) -> tuple[bool, bool, int]:
+        verdict = standing_verdict(hypothesis)
+        was_the_losers = bool(verdict and session.discarded_by(verdict))
+        return verdict is None, was_the_losers, basis.distance.get(hypothesis.id, 0)
+
+    return min(standing, key=remoteness, default=None)
 
 
 def _verification(basis: Basis, aspect: Aspect) -> Verification:
