@@ -170,9 +170,15 @@ def _complete_notes(
         elif isinstance(note, Task):
             tasks[note.id] = note
     # Earlier tasks can be part of a new cycle only if one of them waits for a new task.
-    if tasks and any(map(state.notes.is_awaited, tasks)):
+    if tasks and any(map(state.notes.is_awaited, tasks)) and _adds_a_wait(state, tasks.values()):
         _refuse_cycle(_tasks_around(state, tasks, revises))
     return hypothesis, notes
+
+
+def _adds_a_wait(state: State, tasks: Iterable[Task]) -> bool:
+    """A task that is only restated can't close a cycle."""
+    before = ((task, state.notes.task(task.id)) for task in tasks)
+    return any(set(task.after).difference(old.after if old else ()) for task, old in before)
 
 
 def _check_number(number: int, expected: int) -> None:

@@ -473,17 +473,25 @@ class Session(Verbs):
         """What is still unknown, including gaps carried over from an earlier session."""
         return tuple(gap.text for _, gap in self.standing(Gap) if not gap.closed)
 
-    def unanswered(self) -> list[Thought]:
-        """The live questions that no live thought cites."""
+    def standing_on(self, note: N) -> tuple[int, N] | None:
+        """The note that counts now on the same item as this one, with its thought's number."""
         with self._lock:
-            return [*map(self.thought, sorted(self._state.unanswered))]
+            return self._state.notes.on(note)
+
+    def failed_checks(self) -> list[tuple[int, Check]]:
+        """Up to 12 of the failed checks that stand, each with its thought's number."""
+        with self._lock:
+            return [*islice(self._state.notes.failed_checks(), MOST_NAMED)]
+
+    def unanswered(self, most: int | None = None) -> list[Thought]:
+        """The live questions that no live thought cites, or only the latest `most` of them."""
+        with self._lock:
+            return [*map(self.thought, sorted(islice(reversed(self._state.unanswered), most)))]
 
     def last_quoting(self) -> list[Thought]:
-        """The latest 12 live thoughts that have quotes, newest first."""
+        """The latest 12 thoughts whose quotes stand, newest first."""
         with self._lock:
-            state = self._state
-            live = (t for t in reversed(state.quoting) if t.number not in state.retired)
-            return [*islice(live, MOST_NAMED)]
+            return [*islice(reversed(self._state.quoting.values()), MOST_NAMED)]
 
     def progress(self) -> Progress:
         """The running facts that a reply needs. Its cost does not grow with the session."""

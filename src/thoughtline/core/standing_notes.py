@@ -4,7 +4,7 @@ A later note on the same item takes the place of an earlier one. A note goes whe
 revised or discarded, except that an observation outlives a discard, and an input outlives both.
 """
 
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from thoughtline.core import notes as n
@@ -28,17 +28,38 @@ class StandingNotes:
         thoughts: Sequence[Thought],
         retired: Container[int],
         revised: Container[int],
+        toggled: Sequence[int],
     ) -> None:
         self._carried = (*map(n.Gap, parent.gaps), *parent.notes) if parent else ()
         self._thoughts, self._retired, self._revised = thoughts, retired, revised
         self._items: dict[type[n.Note], dict[Hashable, list[Stated]]] = {}
         self._read: dict[type[n.Note], int] = {}
+        self._toggled = toggled
+        self._failed: dict[Hashable, Stated] = {}
+        self._failed_as_of = -1, 0  # How many thoughts and toggles; -1 is before those carried.
         self._waiters: dict[str, dict[str, None]] = {}  # Ids that waited in any version.
 
     def of(self, kind: type[N]) -> list[tuple[int, N]]:
         """The note that stands on each item, in the order in which the items were first named."""
         found = map(self._standing, self._index(kind).values())
         return [stated for stated in found if stated]
+
+    def on(self, note: N) -> tuple[int, N] | None:
+        """The note that stands on the same item as this one."""
+        return self._standing(self._index(type(note)).get(_item(note), ()))
+
+    def failed_checks(self) -> Iterable[tuple[int, n.Check]]:
+        """Those that stand. Only the items that may have changed are looked at again."""
+        read, toggles = self._failed_as_of
+        self._failed_as_of = len(self._thoughts), len(self._toggled)
+        for number in (*range(read + 1, len(self._thoughts) + 1), *self._toggled[toggles:]):
+            for note in self._thoughts[number - 1].notes if number else self._carried:
+                if isinstance(note, n.Check):
+                    if (stated := self.on(note)) and not stated[1].passed:
+                        self._failed[_item(note)] = stated
+                    else:
+                        self._failed.pop(_item(note), None)
+        return self._failed.values()
 
     def task(self, id: str, without: int | None = None) -> n.Task | None:
         """The task with this id, as it would stand if thought `without` were revised."""

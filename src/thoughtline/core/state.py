@@ -81,7 +81,8 @@ class State:
         self.untested: dict[str, None] = {}  # Live, and with no verdict either way.
         self.tested: dict[str, None] = {}  # With such a verdict, later than the proposal.
         self.unanswered: dict[int, None] = {}  # Live questions that no live thought cites.
-        self.quoting: list[Thought] = []
+        self.quoting: dict[int, Thought] = {}  # Those with quotes, unless revised.
+        self.toggled: list[int] = []  # Each thought, whenever it was retired or reinstated.
         # What the last thought did: the thoughts that it may have ended, and the hypotheses
         # that it left untested again.
         self.undercut: tuple[int, list[int], list[str]] | None = None
@@ -95,7 +96,8 @@ class State:
 
     @cached_property
     def notes(self) -> StandingNotes:
-        return StandingNotes(self.header.parent, self.thoughts, self.retired, self.revised)
+        parent = self.header.parent
+        return StandingNotes(parent, self.thoughts, self.retired, self.revised, self.toggled)
 
     @cached_property
     def discarded_with_parent(self) -> set[str]:
@@ -232,6 +234,7 @@ class State:
         self.versions[by].append(by)
         self._undiscarded.setdefault(self.versions[by][0], [old]).append(by)
         self.revised[old] = by
+        self.quoting.pop(old, None)
         self._retire(old, by)
         for citer in self.citers.get(old, ()):
             if citer not in self.retired:
@@ -241,6 +244,7 @@ class State:
         thought = self.thoughts[number - 1]
         if number not in self.retired:
             self.retired[number] = by
+            self.toggled.append(number)
             self.stale.pop(number, None)
             self._count_confidence(thought, -1)
             self._settle_questions_of(thought)
@@ -250,7 +254,10 @@ class State:
     def _reinstate(self, number: int) -> None:
         """Its revision went with a branch, so this version stands again."""
         del self.revised[number], self.retired[number]
+        self.toggled.append(number)
         thought = self.thoughts[number - 1]
+        if thought.notes_of(Quote):
+            self.quoting[number] = thought
         self._count_confidence(thought, 1)
         self._settle_questions_of(thought)
         self._settle_cases_of(thought)
@@ -297,8 +304,8 @@ class State:
                     self._settle(case)
             elif isinstance(note, Closure):
                 closures.append(note)
-            elif isinstance(note, Quote) and not (self.quoting and self.quoting[-1] is thought):
-                self.quoting.append(thought)
+            elif isinstance(note, Quote):
+                self.quoting[number] = thought
         if closures:
             self._consolidate(closures, thought)
 

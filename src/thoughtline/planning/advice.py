@@ -19,7 +19,7 @@ from thoughtline.core.notes import (
     Verdict,
 )
 from thoughtline.core.session import MOST_NAMED, Progress, Session
-from thoughtline.core.values import Hypothesis, HypothesisStatus, Thought, clip, same
+from thoughtline.core.values import Hypothesis, HypothesisStatus, Thought, clip
 from thoughtline.planning.answers import is_contrary, meets_the_brief, unchecked
 from thoughtline.planning.wording import quote_status, quoted
 
@@ -52,16 +52,15 @@ def outstanding(session: Session, *, observed: bool = False) -> list[str]:
     """
     progress = session.progress()
     found = [near] if (near := _near_the_limit(progress)) else []
-    checks = []
+    failed = session.failed_checks()
     if session.header.allows(Ability.PLAN):
-        checks = session.standing(Check)
-        failed = (failed_check(session, n, check) for n, check in checks if not check.passed)
-        found += islice(failed, _MOST_OF_A_KIND)
-        found += [unchecked_item(*each) for each in unchecked(session, checks)[:_MOST_OF_A_KIND]]
-        found += map(open_question, open_questions(session)[:_MOST_OF_A_KIND])
+        found += [failed_check(session, *each) for each in failed[:_MOST_OF_A_KIND]]
+        found += [unchecked_item(*each) for each in islice(unchecked(session), _MOST_OF_A_KIND)]
+        found += map(open_question, open_questions(session, MOST_NAMED)[:_MOST_OF_A_KIND])
     quotes = [(t, quote) for t in session.last_quoting() for quote in t.notes_of(Quote)]
     matched = {quote.text for _, quote in quotes if quote.tool}
-    for thought in dict.fromkeys(t for t, q in quotes if _is_missing(q) and q.text not in matched):
+    flawed = dict.fromkeys(t for t, q in quotes if _is_missing(q) and q.text not in matched)
+    for thought in [t for t in flawed if not session.discarded_by(t.number)][:_MOST_OF_A_KIND]:
         found.append(f"Thought {thought.ref} has a quote that no result holds: revise it.")
     found += _loose_ends(session, progress)
     if progress.branch_count == progress.open_count == 1:
@@ -69,7 +68,7 @@ def outstanding(session: Session, *, observed: bool = False) -> list[str]:
     found += _contradictions(session)
     if observed and not matched:
         found.append("The answer needs a quote from a tool's result.")
-    elif not (progress.tested or progress.untested or meets_the_brief(session, checks)) and all(
+    elif not (progress.tested or progress.untested or meets_the_brief(session, failed)) and all(
         _is_missing(quote) for _, quote in quotes
     ):
         found.append("The answer needs a quote from a tool's result, or a tested hypothesis.")
@@ -138,15 +137,15 @@ def _is_missing(quote: Quote) -> bool:
     return quote.status is QuoteStatus.MISSING
 
 
-def open_questions(session: Session) -> list[Thought]:
-    """The questions that no thought cites, and that are not listed as gaps."""
-    questions = [thought for thought in session.unanswered() if not thought.notes_of(Gap)]
-    gaps = {same(gap.text) for _, gap in session.standing(Gap)} if questions else set()
+def open_questions(session: Session, most: int | None = None) -> list[Thought]:
+    """The questions that no thought cites, or the latest `most`, less those listed as gaps."""
 
-    def wordings(thought: Thought) -> list[str]:
-        return [thought.text, *(entry.objective or "" for entry in thought.notes_of(Decision))]
+    def is_a_gap(thought: Thought) -> bool:
+        wordings = [thought.text, *(entry.objective for entry in thought.notes_of(Decision))]
+        listed = (session.standing_on(Gap(text)) for text in wordings if text)
+        return bool(thought.notes_of(Gap)) or any(listed)
 
-    return [thought for thought in questions if gaps.isdisjoint(map(same, wordings(thought)))]
+    return [thought for thought in session.unanswered(most) if not is_a_gap(thought)]
 
 
 def stale_thought(thought: Thought, old: Thought, new: Thought) -> str:

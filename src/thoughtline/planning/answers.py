@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from thoughtline.core.doubt import Doubt
 from thoughtline.core.notes import Aspect, Check, Evidence, Outcome, Quote, QuoteStatus, Verdict
 from thoughtline.core.session import Session
-from thoughtline.core.values import Hypothesis, HypothesisStatus, Kind, Thought, same
+from thoughtline.core.values import Hypothesis, HypothesisStatus, Kind, Thought
 
 _OUTCOMES = {
     HypothesisStatus.VERIFIED: Outcome.SUPPORTS,
@@ -227,20 +227,18 @@ def requirements(session: Session) -> list[tuple[Aspect, str]]:
     return constraints + [(Aspect.SUCCESS_CRITERIA, item) for item in brief.success_criteria]
 
 
-def unchecked(session: Session, checks: Iterable[tuple[int, Check]]) -> list[tuple[Aspect, str]]:
-    """The brief's constraints and criteria that none of the checks covers."""
-    covered = {(check.aspect, check.item and same(check.item)) for _, check in checks}
-    return [
-        (aspect, item)
-        for aspect, item in requirements(session)
-        if (aspect, None) not in covered and (aspect, same(item)) not in covered
-    ]
+def unchecked(session: Session) -> Iterator[tuple[Aspect, str]]:
+    """The brief's constraints and criteria that no standing check covers."""
+    for aspect, item in requirements(session):
+        covering = (Check(aspect, True, "Any.", each) for each in (None, item))
+        if not any(map(session.standing_on, covering)):
+            yield aspect, item
 
 
 def meets_the_brief(session: Session, checks: list[tuple[int, Check]]) -> bool:
     aspects = {aspect for aspect, _ in requirements(session)}
     failed = any(check.aspect in aspects and not check.passed for _, check in checks)
-    return bool(aspects) and not failed and not unchecked(session, checks)
+    return bool(aspects) and not failed and not any(unchecked(session))
 
 
 def _named(thought: Thought) -> Iterator[str]:

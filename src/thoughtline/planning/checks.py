@@ -210,7 +210,7 @@ def _failed_check(basis: Basis) -> Iterator[Flaw]:
 
 
 def _unchecked_requirement(basis: Basis) -> Iterator[Flaw]:
-    for aspect, item in unchecked(basis.session, basis.checks):
+    for aspect, item in unchecked(basis.session):
         yield Flaw([], advice.unchecked_item(aspect, item))
 
 

@@ -259,7 +259,7 @@ def _hypothesis(basis: Basis) -> Hypothesis | None:
 def _verification(basis: Basis, aspect: Aspect) -> Verification:
     made = [check for _, check in basis.checks if check.aspect is aspect]
     failed = [check for check in made if not check.passed]
-    missing = [item for of, item in unchecked(basis.session, basis.checks) if of is aspect]
+    missing = [item for of, item in unchecked(basis.session) if of is aspect]
     if not failed and (missing or not made):
         return Verification(NOT_CHECKED, "; ".join(missing))
     reasons = (f"{c.item} ({c.reason})" if c.item else c.reason for c in failed or made)
