@@ -1,8 +1,9 @@
 """What a thought rests on, and whether any of that has been revised, refuted or discarded."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 import attrs
 
@@ -38,6 +39,11 @@ class Doubt:
     premise: int
     fate: str
     ended_by: int
+
+    @property
+    def took_its_links(self) -> bool:
+        """Whether the premise is gone altogether. One that proved wrong still has its grounds."""
+        return self.fate in ("revised", "discarded")
 
 
 Endings = list[tuple[Doubt, Sequence[int]]]
@@ -101,8 +107,8 @@ def _endings(state: State, number: int) -> Iterator[tuple[Doubt, Sequence[int]]]
     if case and (case.thought == number or thought.kind is Kind.HYPOTHESIS):
         if case.outcome is Outcome.REFUTES and said.get(case.id) is not Outcome.REFUTES:
             yield Doubt(number, "refuted", case.verdicts[-1]), case.by_outcome[case.outcome]
-        if case.replaced_by and case.replaced_by.thought:
-            yield Doubt(number, "replaced", case.replaced_by.thought), ()
+        if case.successors:
+            yield Doubt(number, "replaced", case.successors[-1]), case.successors
     for id, outcome in said.items():
         case = state.cases[id]
         if case.outcome and outcome not in (case.outcome, Outcome.INCONCLUSIVE):
@@ -137,9 +143,9 @@ class Doubts:
         endings = {n: [*_endings(state, n)] for n in set().union(*cites.values())}
         bits_of: defaultdict[int, int] = defaultdict(int)  # The citations of each ended thought.
         for citer, numbers in cites.items():
-            own = 0
+            own, knows = 0, {citer, *numbers}
             for cited in numbers:
-                if endings[cited] and not _went_together(state, citer, endings[cited][0][0]):
+                if _raises_doubt(state, citer, knows, endings[cited]):
                     bit = 1 << len(self._endings)
                     self._endings.append(endings[cited][0][0])
                     bits_of[cited] |= bit
@@ -149,7 +155,7 @@ class Doubts:
         for citer, numbers in cites.items():
             inherited, weighed = self._inherited[citer], 0
             for cited in numbers:
-                if not endings[cited]:
+                if not (endings[cited] and endings[cited][0][0].took_its_links):
                     inherited |= self._inherited.get(cited, 0)
                     weighed |= self._weighed.get(cited, 0)
             for ender in (citer, *numbers):
@@ -171,8 +177,26 @@ class Doubts:
         return (n for n, bits in self._inherited.items() if bits & ~self._weighed[n])
 
 
-def _went_together(state: State, citer: int, ending: Doubt) -> bool:
-    return ending.fate == "discarded" and citer in state.discarded
+def _raises_doubt(state: State, citer: int, knows: Set[int], endings: Endings) -> bool:
+    """Whether citing a thought with these endings leaves the citer in doubt."""
+    if not endings or (endings[0][0].fate == "discarded" and citer in state.discarded):
+        return False
+    return not _weighs(knows, endings)
+
+
+def _weighs(knows: Set[int], endings: Endings) -> bool:
+    """Whether one of the thoughts that a citer `knows`, itself included, tells of an ending."""
+    for doubt, alike in endings:
+        if doubt.ended_by in knows:
+            return True
+        later = bisect_right(alike, doubt.premise)
+        # Either can run to thousands, so the shorter one is walked.
+        if len(alike) - later < len(knows):
+            if not knows.isdisjoint(alike[later:]):
+                return True
+        elif any(bisect_right(alike, n, later) > bisect_left(alike, n, later) for n in knows):
+            return True
+    return False
 
 
 def _bits_by_ender(bits_of: Mapping[int, int], endings: Mapping[int, Endings]) -> dict[int, int]:
@@ -193,28 +217,35 @@ def _bits_by_ender(bits_of: Mapping[int, int], endings: Mapping[int, Endings]) -
     return weighs
 
 
-def newly_in_doubt(state: State, ended: Iterable[int], most: int) -> list[Thought]:
-    """Up to `most` live thoughts that rest on those which the last thought `ended`."""
-    last = len(state.thoughts)
-    pending: list[tuple[int, Doubt]] = []
-    for number in dict.fromkeys(ended):
-        doubts = [doubt for doubt, _ in _endings(state, number)]
+def newly_in_doubt(state: State, ended: Iterable[int]) -> Iterator[int]:
+    """The live thoughts that rest on those which the last thought `ended`, nearest first.
+
+    The last thought itself leads, if it cites something ended and does not weigh that.
+    """
+    last = state.thoughts[-1]
+    cited = ([*_endings(state, number)] for number in last.cites)
+    knows = {last.number, *last.cites}
+    if any(_raises_doubt(state, last.number, knows, endings) for endings in cited):
+        yield last.number
+    pending: list[tuple[int, Endings]] = []
+    for number in filter(state.citers.__contains__, dict.fromkeys(ended)):
+        endings = [*_endings(state, number)]
         # What was refuted before it was revised or discarded has been reported already.
-        if doubts and all(doubt.ended_by == doubts[0].ended_by for doubt in doubts):
-            pending.append((number, doubts[0]))
-    seen = {last}
-    found: list[int] = []
-    for number, doubt in pending:
+        if len({doubt.ended_by for doubt, _ in endings}) == 1:
+            pending.append((number, endings))
+    seen = {last.number}
+    for number, endings in pending:
         for citer in state.citers.get(number, ()):
-            if citer in seen or (number == doubt.premise and _went_together(state, citer, doubt)):
+            if citer in seen:
                 continue
-            if doubt.ended_by in (citer, *state.thoughts[citer - 1].cites):
-                continue
-            seen.add(citer)
-            if citer not in state.retired:
-                found.append(citer)
-                if len(found) == most:
-                    return [state.thoughts[n - 1] for n in sorted(found)]
-            if ending_of(state, citer) is None:
-                pending.append((citer, doubt))
-    return [state.thoughts[n - 1] for n in sorted(found)]
+            knows = {citer, *state.thoughts[citer - 1].cites}
+            if number == endings[0][0].premise:
+                is_in_doubt = _raises_doubt(state, citer, knows, endings)
+            else:
+                is_in_doubt = not _weighs(knows, endings)
+            if is_in_doubt:
+                seen.add(citer)
+                if citer not in state.retired:
+                    yield citer
+                if not ((ending := ending_of(state, citer)) and ending.took_its_links):
+                    pending.append((citer, endings))

@@ -170,15 +170,9 @@ def _complete_notes(
         elif isinstance(note, Task):
             tasks[note.id] = note
     # Earlier tasks can be part of a new cycle only if one of them waits for a new task.
-    if tasks and any(map(state.notes.is_awaited, tasks)) and _adds_a_wait(state, tasks.values()):
+    if tasks and any(map(state.notes.is_awaited, tasks)):
         _refuse_cycle(_tasks_around(state, tasks, revises))
     return hypothesis, notes
-
-
-def _adds_a_wait(state: State, tasks: Iterable[Task]) -> bool:
-    """A task that is only restated can't close a cycle."""
-    before = ((task, state.notes.task(task.id)) for task in tasks)
-    return any(set(task.after).difference(old.after if old else ()) for task, old in before)
 
 
 def _check_number(number: int, expected: int) -> None:
@@ -310,15 +304,20 @@ def _check_closure(state: State, thought: Thought, name: str, closed: set[str]) 
 
 
 def _tasks_around(state: State, new: dict[str, Task], revised: int | None) -> Graph:
-    """Enough of the tasks' graph to hold any cycle through the new ones.
+    """Enough of the tasks' graph to hold any cycle through a wait that the new ones add.
 
-    Such a cycle lies wholly among the tasks that they wait for, and wholly among those that wait
-    for them. Both are explored in step, and the smaller is taken, so a long plan costs no more.
+    Such a cycle lies wholly among the tasks that are waited for, and wholly among those that
+    wait. Both are explored in step, and the smaller is taken, so a long plan costs no more.
     """
     new_waiters: Graph = {}
+    added: Graph = {}
     for task in new.values():
+        old = state.notes.task(task.id, without=revised)
+        before = set(old.after if old else ())
         for id in task.after:
             new_waiters.setdefault(id, []).append(task.id)
+            if id not in before:
+                added.setdefault(task.id, []).append(id)
 
     def awaited_by(id: str) -> Iterable[str]:
         task = new.get(id) or state.notes.task(id, without=revised)
@@ -330,7 +329,8 @@ def _tasks_around(state: State, new: dict[str, Task], revised: int | None) -> Gr
 
     forward: Graph = {}
     backward: Graph = {}
-    walks = _explore(new, awaited_by, forward), _explore(new, waiting_for, backward)
+    awaited = [id for ids in added.values() for id in ids]
+    walks = _explore(awaited, awaited_by, forward), _explore(added, waiting_for, backward)
     while next(walks[0], False):
         if not next(walks[1], False):
             return backward

@@ -447,14 +447,19 @@ class Session(Verbs):
     def undercut(self) -> tuple[list[Thought], list[str]]:
         """What the last thought undid: thoughts now in doubt, and hypotheses untested again.
 
-        Each list has at most 12, and hypotheses are given by id.
+        It is among them if it cites something ended, and not what ended that. Each list has at
+        most 12, and hypotheses are given by id.
         """
         with self._lock:
             state = self._state
-            if state.undercut is None or state.undercut[0] != len(state.thoughts):
+            if state.undercut is None or state.last is not state.thoughts[-1]:
                 return [], []
-            reopened = [id for id in dict.fromkeys(state.undercut[2]) if id in state.untested]
-            return doubt.newly_in_doubt(state, state.undercut[1], MOST_NAMED), reopened[:MOST_NAMED]
+            by, ended, ids = state.undercut
+            if by != self.count:
+                ended, ids = [], []
+            in_doubt = sorted(islice(doubt.newly_in_doubt(state, ended), MOST_NAMED))
+            reopened = [id for id in dict.fromkeys(ids) if id in state.untested]
+            return [*map(self.thought, in_doubt)], reopened[:MOST_NAMED]
 
     def notes(self, kind: type[N]) -> list[N]:
         """The live thoughts' notes of one class, oldest first, repeats included."""

@@ -4,12 +4,12 @@ A later note on the same item takes the place of an earlier one. A note goes whe
 revised or discarded, except that an observation outlives a discard, and an input outlives both.
 """
 
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from thoughtline.core import notes as n
 from thoughtline.core.header import Parent
-from thoughtline.core.values import N, Thought, same
+from thoughtline.core.values import MAIN, N, Thought, same
 
 CARRIED_OVER = 0  # In place of a thought's number.
 
@@ -27,7 +27,7 @@ class StandingNotes:
         parent: Parent | None,
         thoughts: Sequence[Thought],
         retired: Container[int],
-        revised: Container[int],
+        revised: Mapping[int, int],
         toggled: Sequence[int],
     ) -> None:
         self._carried = (*map(n.Gap, parent.gaps), *parent.notes) if parent else ()
@@ -46,7 +46,7 @@ class StandingNotes:
 
     def on(self, note: N) -> tuple[int, N] | None:
         """The note that stands on the same item as this one."""
-        return self._standing(self._index(type(note)).get(_item(note), ()))
+        return self._standing(self._index(type(note)).get(_item(note), []))
 
     def failed_checks(self) -> Iterable[tuple[int, n.Check]]:
         """Those that stand. Only the items that may have changed are looked at again."""
@@ -63,7 +63,7 @@ class StandingNotes:
 
     def task(self, id: str, without: int | None = None) -> n.Task | None:
         """The task with this id, as it would stand if thought `without` were revised."""
-        stated = self._standing(self._index(n.Task).get(id, ()), without)
+        stated = self._standing(self._index(n.Task).get(id, []), without)
         return stated[1] if stated else None
 
     def is_awaited(self, id: str) -> bool:
@@ -98,7 +98,9 @@ class StandingNotes:
                     self._waiters.setdefault(id, {})[note.id] = None
             history.append((number, note))
 
-    def _standing(self, history: Sequence[Stated], without: int | None = None) -> Stated | None:
+    def _standing(self, history: list[Stated], without: int | None = None) -> Stated | None:
+        while history and self._is_gone_for_good(*history[-1]):
+            history.pop()
         unrated = None
         for number, note in reversed(history):
             if number == without or not self._counts(number, note):
@@ -108,6 +110,13 @@ class StandingNotes:
             else:
                 return number, note
         return unrated
+
+    def _is_gone_for_good(self, number: int, note: n.Note) -> bool:
+        """A revision on a branch may yet be discarded, which would bring the note back."""
+        if self._counts(number, note):
+            return False
+        revision = self._revised.get(number)
+        return revision is None or self._thoughts[revision - 1].branch == MAIN
 
     def _counts(self, number: int, note: n.Note) -> bool:
         if number not in self._retired or isinstance(note, _INPUTS):

@@ -33,10 +33,10 @@ class Case:
     by_outcome: dict[Outcome, list[int]] = attrs.Factory(dict)  # The same numbers.
     last_said: Outcome | None = None
     restated: list[int] = attrs.Factory(list)
-    successors: list["Case"] = attrs.Factory(list)  # Those that were proposed in its place.
+    successors: list[int] = attrs.Factory(list)  # The thoughts that proposed one in its place.
     status: HypothesisStatus = HypothesisStatus.PROPOSED
     outcome: Outcome | None = None  # Of the latest verdict, while that stands and is decisive.
-    replaced_by: "Case | None" = None
+    replaced_by: str | None = None
     withdrawn: bool = False
 
     def freeze(self) -> Hypothesis:
@@ -47,7 +47,7 @@ class Case:
             status=self.status,
             evidence=tuple(self.evidence),
             verdicts=tuple(self.verdicts),
-            replaced_by=self.replaced_by.id if self.replaced_by else None,
+            replaced_by=self.replaced_by,
         )
 
 
@@ -286,10 +286,9 @@ class State:
         closures = []
         for note in thought.notes:
             if isinstance(note, Proposal):
-                case = Case(self.next_hypothesis, note.statement or thought.text, number)
-                self._propose(case)
+                self._propose(Case(self.next_hypothesis, note.statement or thought.text, number))
                 if note.replaces:
-                    self.cases[note.replaces].successors.append(case)
+                    self.cases[note.replaces].successors.append(number)
                     self._settle(self.cases[note.replaces])
             elif isinstance(note, Verdict):
                 case = self.cases[note.hypothesis]
@@ -328,9 +327,10 @@ class State:
         number = case.verdicts[-1] if case.verdicts else 0
         decisive = case.last_said is not Outcome.INCONCLUSIVE and number not in self.revised
         case.outcome = case.last_said if decisive else None
-        while case.successors and case.successors[-1].thought in self.discarded:
+        while case.successors and case.successors[-1] in self.discarded:
             case.successors.pop()
-        case.replaced_by = case.successors[-1] if case.successors else None
+        successor = self.thoughts[case.successors[-1] - 1] if case.successors else None
+        case.replaced_by = successor.hypothesis if successor else None
         case.withdrawn = case.replaced_by is not None or case.thought in self.revised
         if before[1] and not case.withdrawn:  # It stands again, so restating names it.
             self._by_statement[same(case.statement)] = case

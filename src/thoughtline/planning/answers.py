@@ -1,6 +1,6 @@
 """What an answer rests on, and how well that supports it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum, auto
 from functools import cache, cached_property
 
@@ -67,33 +67,33 @@ class Basis:
         ending_of = cache(session.ending_of)
         pending = [(number, int(number != conclusion)) for number in self._roots]
         taken = set(self._roots)
-        ended = []
         for number, distance in pending:
             self.mentioned.add(number)
             for id in _named(session.thought(number)):
-                verdict = standing_verdict(self.all_hypotheses[id])
-                # Citing what was seen on a discarded branch does not take up its open guesses.
-                if id in self.hypotheses or (not verdict and session.discarded_by(number)):
+                if id in self.hypotheses or self._is_a_dropped_guess(id, number):
                     continue
                 self.hypotheses[id], self.distance[id] = self.all_hypotheses[id], distance
-                if verdict and verdict not in taken:
+                if (verdict := standing_verdict(self.hypotheses[id])) and verdict not in taken:
                     taken.add(verdict)
                     self._roots.append(verdict)
                     pending.append((verdict, distance + 1))
             for cited in session.cited_by(number):
-                if ending_of(cited):
-                    ended.append(cited)
-                elif session.thought(cited).kind is not Kind.REVIEW:
+                if session.thought(cited).kind is Kind.REVIEW:
+                    continue
+                if (ending := ending_of(cited)) is None:
                     self._cited.add(cited)
-                    if cited not in taken:
-                        taken.add(cited)
-                        pending.append((cited, distance + 1))
-        # An overturned verdict may itself have answered an earlier one.
-        for number in ended:
-            if number not in self.mentioned:
-                self.mentioned.add(number)
-                if session.thought(number).notes_of(Verdict):
-                    ended += filter(ending_of, session.thought(number).cites)
+                if ending and ending.took_its_links:
+                    self.mentioned.add(cited)
+                elif cited not in taken:
+                    taken.add(cited)
+                    pending.append((cited, distance + 1))
+
+    def _is_a_dropped_guess(self, id: str, named_by: int) -> bool:
+        """Citing what was seen on a discarded branch does not take up its open guesses."""
+        hypothesis, discarded_by = self.all_hypotheses[id], self.session.discarded_by
+        if standing_verdict(hypothesis) or hypothesis.thought is None:
+            return False
+        return bool(discarded_by(named_by) and discarded_by(hypothesis.thought))
 
     @cached_property
     def all_hypotheses(self) -> dict[str, Hypothesis]:

@@ -229,12 +229,14 @@ def handoff(
 
 
 def _was_discarded(session: Session, hypothesis: Hypothesis) -> bool:
-    """Whether it went with its branch, and no branch that was kept has taken it up."""
-    if not (hypothesis.thought and session.discarded_by(hypothesis.thought)):
+    """Whether it went with its branch, and no kept branch or later test has taken it up."""
+    if not (hypothesis.thought and (discard := session.discarded_by(hypothesis.thought))):
         return False
     verdict = standing_verdict(hypothesis)
-    branch = verdict and session.branch_named(session.thought(verdict).branch)
-    return not (branch and branch.status is BranchStatus.KEPT)
+    if verdict is None or session.discarded_by(verdict):
+        return True
+    branch = session.branch_named(session.thought(verdict).branch)
+    return not (verdict > discard.number or (branch and branch.status is BranchStatus.KEPT))
 
 
 def _hypothesis(basis: Basis) -> Hypothesis | None:
