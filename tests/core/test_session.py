@@ -1,7 +1,10 @@
+import asyncio
 import copy
 import inspect
 import pickle
+import random
 from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
 
 import attrs
 import pytest
@@ -9,6 +12,7 @@ from helpers import in_threads, numbers, refusal
 
 from thoughtline import Brief, Kind, LimitError, Limits, Mode, Session, Thought
 from thoughtline.confidence import mean
+from thoughtline.core.header import Header
 from thoughtline.notes import Closure, Finding, Gap, Image, Note, Proposal, Review, Task, Verdict
 from thoughtline.testing import FixedClock, SequentialIds, sample_sessions
 
@@ -147,7 +151,7 @@ class TestBranches:
             12,
         )
 
-    def test_a_discard_spares_outside_revisions_and_verdicts(self):
+    def test_a_discard_undoes_outside_revisions_and_spares_verdicts(self):
         session = Session()
         session.propose("A claim.")
         session.think("Outside.")
@@ -157,7 +161,7 @@ class TestBranches:
         session.revise(5, "Outside, revised twice.")
         session.revise(3, "Inside, revised.", confidence=0.2)
         session.consolidate("Drop it.", discard={"a": "A dead end."})
-        assert numbers(session.live()) == [1, 6, 8]
+        assert numbers(session.live()) == [1, 2, 8]
         assert session.hypotheses["hyp_001"].status == "refuted"
         assert session.confidence() is None
 
@@ -372,6 +376,31 @@ class TestInput:
         with refusal("invalid_value"):
             Session(**arguments)
 
+    @pytest.mark.parametrize(
+        "field",
+        [
+            *[{"kind": "note"}, {"number": "one"}, {"number": 0}, {"text": None}, {"branch": 1}],
+            *[{"confidence": 7}, {"cites": "1"}, {"final": 1}, {"notes": ["x"]}, {"agent": 5}],
+            *[{"origin": 0}, {"revises": True}, {"hypothesis": 1}, {"mode": "x"}, {"time": "now"}],
+        ],
+        ids=str,
+    )
+    def test_a_thought_checks_its_own_fields(self, field):
+        with refusal("invalid_value"):
+            Thought(**{"number": 1, "text": "x", **field})
+
+    @pytest.mark.parametrize(
+        "field",
+        [
+            *[{"id": 5}, {"created": float("nan")}, {"limits": None}, {"brief": "Task"}],
+            *[{"tool": "a\nb"}, {"abilities": ["fly"]}, {"parent": "id"}, {"metadata": [1]}],
+        ],
+        ids=str,
+    )
+    def test_a_header_checks_its_own_fields(self, field):
+        with refusal("invalid_value"):
+            Header(**{"id": "a", "created": 0, "limits": Limits(), **field})
+
     def test_every_kind_and_mode(self):
         session = sample_sessions()[0]
         assert {thought.kind for thought in session.thoughts} == set(Kind)
@@ -506,6 +535,24 @@ class TestPlans:
         with refusal("duplicate_task", unchanged=session):
             session.think("More.", notes=[Task("d", "D."), Task("d", "E.")])
 
+    @pytest.mark.parametrize("seed", range(30))
+    def test_a_cycle_is_refused_in_whatever_order_its_tasks_come(self, seed):
+        rng = random.Random(seed)
+        session, plan = Session(), {}
+        for _ in range(25):
+            new = {
+                id: rng.sample("abcdefgh", rng.randint(0, 2)) for id in rng.sample("abcdefgh", 2)
+            }
+            notes = [Task(id, "Work.", after) for id, after in new.items()]
+            try:
+                TopologicalSorter(plan | new).prepare()
+            except CycleError:
+                with refusal("task_cycle", unchanged=session):
+                    session.think("More.", notes=notes)
+            else:
+                session.think("More.", notes=notes)
+                plan |= new
+
     @pytest.mark.parametrize("at_once", [True, False])
     def test_revised_tasks_make_no_cycle(self, at_once):
         session = Session()
@@ -595,6 +642,26 @@ def test_a_listener_hears_accepted_thoughts_and_cannot_undo_them(caplog):
         session.think("")
     assert heard == [(thought, 1)]
     assert "broken listener" in caplog.text
+
+
+def test_an_async_listener_is_run_with_or_without_a_loop(caplog):
+    heard = []
+
+    async def listener(thought):
+        await asyncio.sleep(0)
+        heard.append(thought.number)
+        raise RuntimeError("broken listener")
+
+    async def think_in_a_loop():
+        session.think("Two.")
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+
+    session = Session(on_thought=listener)
+    session.think("One.")
+    assert heard == [1]
+    asyncio.run(think_in_a_loop())
+    assert (heard, session.count) == ([1, 2], 2)
+    assert caplog.text.count("An async listener failed") == 2
 
 
 def test_eight_threads_lose_nothing():

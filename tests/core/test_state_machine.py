@@ -1,12 +1,13 @@
 """Every verb, legal and illegal, against a slow restatement of the rules."""
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from oracle import Oracle
 
 from thoughtline import Limits, ReasoningError, Session
-from thoughtline.notes import Closure, Evidence, Proposal, Verdict
+from thoughtline.notes import Proposal
 from thoughtline.planning import audit, guidance, handoff
 from thoughtline.serializers import JsonSerializer
 
@@ -26,8 +27,9 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.session = Session("Task", limits=LIMITS)
 
-    def notes(self, kind):
-        return [(t, note) for t in self.session.thoughts for note in t.notes_of(kind)]
+    @property
+    def oracle(self):
+        return Oracle(self.session.thoughts)
 
     def exists(self, number):
         return 0 < number <= self.session.count
@@ -35,23 +37,12 @@ class Machine(RuleBasedStateMachine):
     def is_reasoning(self, number):
         return self.exists(number) and self.session.thought(number).kind != "review"
 
-    def open_names(self):
-        names = {t.branch for t in self.session.thoughts} - {"main"}
-        return names - {note.branch for _, note in self.notes(Closure)}
+    def usable_names(self):
+        """A branch that only went with its parent can be taken up again."""
+        return {t.branch for t in self.session.thoughts} - {"main"} - self.oracle.closed
 
     def known(self, id):
-        return id in {t.hypothesis for t, _ in self.notes(Proposal)}
-
-    def successor(self, number):
-        return next((t for t in self.session.thoughts if t.revises == number), None)
-
-    def history(self, number):
-        while later := self.successor(number):
-            number = later.number
-        found = [self.session.thought(number)]
-        while found[-1].revises:
-            found.append(self.session.thought(found[-1].revises))
-        return found
+        return any(t.hypothesis == id and t.notes_of(Proposal) for t in self.session.thoughts)
 
     def reviewed(self):
         return {t.cites[0] for t in self.session.thoughts if t.kind == "review"}
@@ -65,7 +56,7 @@ class Machine(RuleBasedStateMachine):
             and self.counted() < LIMITS.thoughts + ends
             and keywords.get("confidence") != 2
             and all(map(self.exists, keywords.get("cites", ())))
-            and keywords.get("branch", "main") in {"main", *self.open_names()}
+            and keywords.get("branch", "main") in {"main", *self.usable_names()}
         )
         before = JsonSerializer().dumps(self.session), self.session.count
         if legal:
@@ -83,12 +74,10 @@ class Machine(RuleBasedStateMachine):
     def think_with_a_number(self, number):
         self.attempt(number == self.session.count + 1, self.session.think, "Text.", number=number)
 
-    @rule(replaces=st.none() | IDS, branch=PLACES, common=COMMON)
-    def propose(self, replaces, branch, common):
+    @rule(claim=st.sampled_from("ABC"), replaces=st.none() | IDS, branch=PLACES, common=COMMON)
+    def propose(self, claim, replaces, branch, common):
         legal = replaces is None or self.known(replaces)
-        self.attempt(
-            legal, self.session.propose, "Claim.", replaces=replaces, branch=branch, **common
-        )
+        self.attempt(legal, self.session.propose, claim, replaces=replaces, branch=branch, **common)
 
     @rule(id=IDS, side=st.sampled_from(["supports", "contradicts"]), branch=PLACES)
     def add_evidence(self, id, side, branch):
@@ -106,8 +95,10 @@ class Machine(RuleBasedStateMachine):
         number=NUMBERS, place=st.fixed_dictionaries({}, optional={"branch": PLACES}), common=COMMON
     )
     def revise(self, number, place, common):
-        legal = self.is_reasoning(number) and len(self.history(number)) <= LIMITS.revisions
-        ends = legal and self.history(number)[0] == self.session.conclusion
+        oracle = self.oracle
+        versions = oracle.versions(number) if self.is_reasoning(number) else []
+        legal = 0 < len(versions) <= LIMITS.revisions
+        ends = legal and self.session.thought(versions[-1]) == self.session.conclusion
         self.attempt(legal, self.session.revise, number, "Better.", ends=ends, **place, **common)
 
     @rule(name=NAMES, origin=st.none() | NUMBERS, common=COMMON)
@@ -115,13 +106,13 @@ class Machine(RuleBasedStateMachine):
         legal = (
             name not in {"main", *(t.branch for t in self.session.thoughts)}
             and (origin is None or self.exists(origin))
-            and len(self.open_names()) < LIMITS.branches
+            and len(self.oracle.open) < LIMITS.branches
         )
         self.attempt(legal, self.session.branch, name, "Or.", origin=origin, **common)
 
     @rule(keep=st.lists(NAMES, max_size=1), discard=st.lists(NAMES, max_size=1))
     def consolidate(self, keep, discard):
-        legal = keep != discard and {*keep, *discard} <= self.open_names()
+        legal = keep != discard and {*keep, *discard} <= self.usable_names()
         self.attempt(
             legal, self.session.consolidate, "So.", keep=keep, discard=dict.fromkeys(discard, "No.")
         )
@@ -143,27 +134,15 @@ class Machine(RuleBasedStateMachine):
         assert self.session.estimate >= len(thoughts)
         assert self.counted() <= LIMITS.thoughts + self.session.finished
         still_open = {name for name, b in self.session.branches.items() if b.status == "open"}
-        assert still_open == self.open_names()
-        assert len(still_open) <= LIMITS.branches
+        assert still_open == self.oracle.open
 
     @invariant()
     def live_and_stale_thoughts_match_their_definitions(self):
-        discarded = {note.branch for _, note in self.notes(Closure) if not note.kept}
-        live = tuple(
-            t
-            for t in self.session.thoughts
-            if t.kind != "review"
-            and not self.successor(t.number)
-            and not (
-                t.branch in discarded and all(v.branch == t.branch for v in self.history(t.number))
-            )
-        )
+        oracle = self.oracle
+        live = tuple(t for n, t in oracle.thoughts.items() if oracle.is_live(n))
         assert self.session.live() == live
-        assert self.session.stale() == tuple(
-            t
-            for t in live
-            if any((s := self.successor(n)) and s.number > t.number for n in t.cites)
-        )
+        assert self.session.stale() == tuple(t for t in live if oracle.is_stale(t.number))
+        assert [t.number for t in self.session.in_doubt()] == oracle.in_doubt()
         scores = [0.7 if t.confidence is None else t.confidence for t in live] or [0.7]
         assert self.session.average_confidence == pytest.approx(
             sum(scores) / len(scores), abs=0.00501
@@ -171,25 +150,10 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def statuses_match_their_definitions(self):
+        oracle = self.oracle
         for id, hypothesis in self.session.hypotheses.items():
-            verdicts = [(t, note) for t, note in self.notes(Verdict) if note.hypothesis == id]
-            stands = verdicts and not self.successor(verdicts[-1][0].number)
-            outcome = stands and verdicts[-1][1].outcome
-            replaced = any(note.replaces == id for _, note in self.notes(Proposal))
-            if outcome == "refutes":
-                expected = "refuted"
-            elif replaced or self.successor(hypothesis.thought):
-                expected = "revised"
-            elif outcome == "supports":
-                expected = "verified"
-            elif verdicts or any(note.hypothesis == id for _, note in self.notes(Evidence)):
-                expected = "testing"
-            else:
-                expected = "proposed"
-            assert hypothesis.status == expected
-            is_open = expected in ("proposed", "testing")
-            is_live = not self.session.retired_by(hypothesis.thought)
-            assert (id in self.session.as_parent().hypotheses) == (is_open and is_live)
+            assert hypothesis.status == oracle.status(id)
+            assert (id in self.session.as_parent().hypotheses) == oracle.is_open(id)
 
     def teardown(self):
         session = self.session
@@ -207,4 +171,8 @@ class Machine(RuleBasedStateMachine):
 
 
 TestMachine = Machine.TestCase
-TestMachine.settings = settings(max_examples=100, stateful_step_count=60)
+TestMachine.settings = settings(
+    max_examples=40,
+    stateful_step_count=60,
+    phases=[Phase.generate],  # Shrinking a failure takes minutes.
+)

@@ -1,12 +1,13 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import refusal, send, step
+from helpers import in_threads, refusal, send, step
 
 from thoughtline import Brief, Limits, Session
-from thoughtline.notes import Check, Gap, NextAction, Risk, Task
-from thoughtline.planning import AuditCheck, audit, guidance, handoff
+from thoughtline.notes import Check, Gap, NextAction, Quote, Risk, Task
+from thoughtline.planning import AuditCheck, audit, guidance, handoff, outstanding
 from thoughtline.planning.checks import CHECKS
 from thoughtline.testing import assert_audit_passes
 from thoughtline.tools import DeepReasoning, SequentialThinking
@@ -23,6 +24,36 @@ def twins(build):
 @twins
 def unfinished(s, bad):
     s.think("Answer.", final=not bad)
+
+
+@twins
+def unresolved(s, bad):
+    s.conclude("Answer.", unresolved=bad)
+
+
+@twins
+def missing_quote(s, bad):
+    s.conclude("Answer.", notes=[Quote("42 passed", "missing" if bad else "unchecked")])
+
+
+@twins
+def failed_rerun(s, bad):
+    s.conclude("Answer.", notes=[Quote("42 passed", "outdated", "bash", rerun_failed=bad)])
+
+
+@twins
+def replaced_hypothesis(s, bad):
+    s.propose("A claim.")
+    s.verify("hyp_001", "Tested.", verdict="supports")
+    s.revise(1, "A narrower claim.")
+    s.conclude("Answer.", cites=[2] if bad else [2, 3])
+
+
+@twins
+def ignored_verdict(s, bad):
+    s.propose("A claim.")
+    s.verify("hyp_001", "Tested.", verdict="refutes")
+    s.verify("hyp_001", "Again.", verdict="supports", cites=[] if bad else [2], final=True)
 
 
 @twins
@@ -66,7 +97,7 @@ def no_hypothesis(s, bad):
 @twins
 def none_verified(s, bad):
     s.propose("A claim.")
-    s.verify("hyp_001", "Tested.", verdict="refutes" if bad else "supports")
+    s.verify("hyp_001", "Tested.", verdict="inconclusive" if bad else "refutes")
 
 
 @twins
@@ -116,12 +147,6 @@ def rivals_without_branch(s, bad):
 
 
 @twins
-def uncited_conclusion(s, bad):
-    s.think("Base.")
-    s.conclude("Answer.", cites=[] if bad else [1])
-
-
-@twins
 def no_chain(s, bad):
     s.think("Base.", final=True)
     s.add_review(1, "Hm.") if bad else s.conclude("Answer.")
@@ -156,10 +181,21 @@ def review_objects(s, bad):
     s.add_review(1, "Review.", verdict="disagrees" if bad else "agrees")
 
 
-@twins
-def estimate_unmet(s, bad):
-    s.think("One.", total=6)
-    s.conclude("Two.", total=6 if bad else 2)
+# The thoughts that each finding names.
+CONCERNED = {
+    **{code: [] for code in ("unchecked_requirement", "no_hypothesis", "low_confidence")},
+    **{code: [1] for code in ("unfinished", "unresolved", "missing_quote", "failed_rerun")},
+    **{code: [1] for code in ("failed_check", "unknown_dependency", "none_verified", "no_chain")},
+    **{code: [1] for code in ("untested_hypothesis", "replaced_hypothesis", "unmitigated_risk")},
+    **{code: [2] for code in ("ignored_verdict", "unrevised_contradiction", "review_objects")},
+    **{code: [2] for code in ("open_question", "open_branches", "unsupported_certainty")},
+    "unchecked_aspect": [],
+    "no_next_action": [1],
+    "unsound_conclusion": [3, 1],
+    "task_cycle": [1, 3],
+    "stale_thought": [2, 1],
+    "rivals_without_branch": [1, 3],
+}
 
 
 @pytest.mark.parametrize("bad", [True, False])
@@ -170,7 +206,7 @@ def test_each_check_trips_and_spares_its_twin(code, bad):
     report = audit(session)
     found = [finding for finding in report.findings if finding.code == code]
     assert (len(found), report.results[code]) == ((1, "found") if bad else (0, "clear"))
-    assert all("\n" not in f.advice and set(f.thoughts) <= {1, 2, 3} for f in found)
+    assert all("\n" not in f.advice and list(f.thoughts) == CONCERNED[code] for f in found)
 
 
 def test_the_manual_lists_every_check_at_its_level():
@@ -195,10 +231,7 @@ def test_what_a_tool_cannot_do_is_not_applicable():
     report = audit(session)
     for code in ("no_hypothesis", "none_verified", "open_branches", "unchecked_requirement"):
         assert report.results[code] == "not applicable"
-    assert ([finding.code for finding in report.findings], report.passed) == (
-        ["estimate_unmet"],
-        True,
-    )
+    assert (report.findings, report.passed, report.support) == ((), True, "none")
     assert guidance(session) == "Finished: give your answer."
 
 
@@ -209,7 +242,10 @@ def test_checks_can_be_added_and_dropped():
     session = Session()
     session.think("Text.")
     report = audit(session, add=[own], drop=["unfinished", "no_hypothesis"])
-    assert str(report) == "The audit failed.\nerror no_ticket: Add a ticket."
+    assert str(report) == (
+        "The audit failed. Support: none (nothing on the record backs it).\n"
+        "error no_ticket: Add a ticket."
+    )
     with refusal("invalid_value", "unfinished"):
         audit(session, drop=["unfinishd"])
     with refusal("invalid_value", "AuditCheck"):
@@ -250,6 +286,9 @@ def test_a_conclusion_may_cite_a_dead_thought_only_with_what_ended_it(cites, uns
         ("thoughts 1, 2, and 4", [1, 2, 4]),
         ("thoughts 2-4 and 1", [2, 3, 4, 1]),
         ("thought 2, 3 servers", [2]),
+        ("As step 3 showed, and Steps 1 to 2", [3, 1, 2]),
+        ("Do this. Step 1: stop it. Step 2: start it.", []),
+        ("It fails at step 3 of the build, a misstep 2", []),
         ("We thought 3 workers were enough", []),
         ("an afterthought 3; thought 2.5; thought 3x; thought 99; thought 5", []),
     ],
@@ -273,14 +312,6 @@ def test_advice_and_prose_citations_use_labels():
     (error,) = audit(tool.sessions("c")[0]).errors
     assert error.thoughts == (3, 1)
     assert "thought 4, which thought 6 revised" in error.advice
-
-
-@pytest.mark.parametrize(("count", "met"), [(2, False), (3, True)])
-def test_a_depth_is_met_anywhere_in_its_range(count, met):
-    session = Session(Brief("Task", depth="quick"))
-    for _ in range(count):
-        session.think("Step.")
-    assert (audit(session).results["estimate_unmet"] == "clear") is met
 
 
 WORKFLOWS = {
@@ -350,8 +381,70 @@ def test_guidance_counts_down_to_the_limit():
     for name in "abcde":
         session.branch(name, "Step.")
         said.append(guidance(session))
-    assert said[0].startswith("Consolidate")
+    assert said[0] == "Continue with the next step."  # There is no rival to choose yet.
     assert said[1] == "The thought limit is near (3 left): move to a conclusion."
     assert said[4] == "The thought limit is reached: conclude now."
     session.conclude("Answer.")
     assert guidance(session).endswith("('a', 'b', 'c' and 2 more).")
+
+
+def test_what_is_outstanding_shrinks_as_the_work_is_done():
+    s = Session(Brief("Task", constraints=["Cheap", "Safe"]))
+    s.think("Why?", kind="question", notes=[Check("constraints", False, "Costly.", "Cheap")])
+    s.branch("a", "Seen.", notes=[Quote("invented", "missing")])
+    assert outstanding(s) == [
+        "Thought 1 failed 'Cheap': change the plan and check that again.",
+        "Check the plan against 'Safe' (constraints).",
+        "Thought 1 asks a question: cite it in an answer, or list a gap.",
+        "Thought 2 has a quote that no result holds: revise it.",
+        "Branch 'a' is still open.",
+        "The answer needs a quote from a tool's result, or a tested hypothesis.",
+    ]
+    checks = [Check("constraints", True, "Fine.", item) for item in ("Cheap", "Safe")]
+    s.consolidate("Because.", discard={"a": "No."}, cites=[1], notes=checks)
+    assert outstanding(s) == []
+    s.propose("A claim.")
+    assert outstanding(s) == ["Test hyp_001 and record a verdict on it."]
+    s.add_evidence("Against.", contradicts="hyp_001")
+    s.verify("hyp_001", "Holds.", verdict="supports")
+    assert outstanding(s) == [
+        "Thought 5 goes against the verdict on hyp_001: "
+        "cite that too, and say why the verdict holds."
+    ]
+    s.verify("hyp_001", "Holds all the same.", verdict="supports", cites=[5])
+    assert outstanding(s) == []
+    assert outstanding(s, observed=True) == ["The answer needs a quote from a tool's result."]
+    s.conclude("Answer.", cites=[7])
+    assert audit(s).passed
+
+
+def test_readers_do_not_race_with_a_writer():
+    s = Session(Brief("Task", constraints=["Cheap"]), limits=Limits(thoughts=1000))
+
+    def write():
+        for index in range(100):
+            s.branch(f"b{index}", "Or.", notes=[Check("constraints", False, "No.", f"{index}")])
+            s.propose(f"Claim {index}.", branch=f"b{index}", cites=[s.count])
+            s.revise(s.count - 1, "Or rather.")
+            s.consolidate("No.", discard={f"b{index}": "No."}, final=index == 99)
+
+    def read():
+        while not s.finished:
+            guidance(s), outstanding(s)
+        return guidance(s)
+
+    said = in_threads(lambda index: read() if index else write(), count=4)
+    assert said[1:] == ["Finished: give your answer."] * 3
+
+
+def test_a_check_of_your_own_holds_no_lock_and_sees_one_moment():
+    session = Session()
+    session.think("One.")
+
+    def waits_for_a_writer(copy):
+        pool.submit(session.think, "Two.").result(timeout=20)
+        yield [copy.count], "Seen."
+
+    with ThreadPoolExecutor(1) as pool:
+        report = audit(session, add=[AuditCheck("slow", "info", waits_for_a_writer)])
+    assert (report.findings[-1].thoughts, session.count) == ((1,), 2)

@@ -10,6 +10,8 @@ from helpers import refusal
 
 from thoughtline import FormatError, Session
 from thoughtline.core.notes import NOTE_TYPES
+from thoughtline.notes import Quote, Task
+from thoughtline.planning import audit, handoff
 from thoughtline.serializers import (
     JsonLinesSerializer,
     JsonSerializer,
@@ -79,6 +81,29 @@ def test_plain_data_is_plain_and_fits_the_published_schema():
         )
 
 
+def test_a_thought_an_audit_and_a_handoff_are_plain_data_too():
+    session = Session("Task")
+    session.propose("A claim.", notes=[Task("a", "A.")])
+    session.verify("hyp_001", "Holds.", verdict="supports", notes=[Quote("ok", "found", "bash")])
+    session.conclude("Answer.", cites=[2])
+    thought, report, plan = map(to_data, (session.last, audit(session), handoff(session)))
+    assert thought == to_data(session)["thoughts"][-1] == plan["conclusion"]
+    assert (report["passed"], report["support"], plan["support"]) == (True, "observed", "observed")
+    assert report["results"]["unfinished"] == "clear"
+    assert report["findings"][-1] == {
+        "code": "no_next_action",
+        "severity": "warning",
+        "thoughts": [3],
+        "advice": "Say what to do next.",
+    }
+    assert (plan["audit"], plan["parallel_groups"]) == (report, [["a"]])
+    assert (plan["hypothesis"]["statement"], plan["quotes"][0]["tool"]) == ("A claim.", "bash")
+    for data in (thought, report, plan, *(to_data(handoff(s)) for s in sample_sessions())):
+        assert repr(data) == repr(json.loads(json.dumps(data)))
+    with refusal("invalid_value", "a Session, a Thought"):
+        to_data(session.header)
+
+
 def edited(path, value):
     data = place = to_data(FULL)
     for key in path[:-1]:
@@ -93,7 +118,7 @@ def edited(path, value):
 @pytest.mark.parametrize(
     ("path", "value", "code", "says"),
     [
-        (["version"], 2, "newer_version", "version 2; this release reads 1. Upgrade"),
+        (["version"], 3, "newer_version", "version 3; this release has 2. Upgrade"),
         (["version"], "1", "damaged", "'version'"),
         (["format"], ..., "not_a_session", "not a saved session"),
         (["count"], ..., "damaged", "['count']"),

@@ -334,7 +334,7 @@ def _tasks_around(state: State, new: dict[str, Task], revised: int | None) -> Gr
     while next(walks[0], False):
         if not next(walks[1], False):
             return backward
-    return forward
+    return {id: [] for id in added} | forward  # So that a cycle is named from the new task.
 
 
 def _explore(
