@@ -57,7 +57,21 @@ def _add_a_step(rng, session):
     placed = {**links, "branch": rng.choice(["main", *names, *names])}
     id = rng.choice(session.hypothesis_ids or [None])
     earlier = rng.randint(1, number - 1) if number > 1 else None
-    match rng.choice(["think", "propose", "propose", "see", "test", "test", "test", "revise", "revise", "fork", "close"]):
+    match rng.choice(
+        [
+            "think",
+            "propose",
+            "propose",
+            "see",
+            "test",
+            "test",
+            "test",
+            "revise",
+            "revise",
+            "fork",
+            "close",
+        ]
+    ):
         case "propose":
             replaces = id if rng.random() < 0.15 else None
             session.propose(text, statement=rng.choice("ABCDE"), replaces=replaces, **placed)

@@ -230,8 +230,9 @@ def newly_in_doubt(state: State, ended: Iterable[int]) -> Iterator[int]:
     pending: list[tuple[int, Endings]] = []
     for number in filter(state.citers.__contains__, dict.fromkeys(ended)):
         endings = [*_endings(state, number)]
-        # What was refuted before it was revised or discarded has been reported already.
-        if len({doubt.ended_by for doubt, _ in endings}) == 1:
+        outlives_a_discard = _is_observation(state.thoughts[number - 1])
+        enders = {d.ended_by for d, _ in endings if d.fate != "discarded" or not outlives_a_discard}
+        if len(enders) == 1:  # With more, the first has reported these thoughts already.
             pending.append((number, endings))
     seen = {last.number}
     for number, endings in pending:
