@@ -4,7 +4,18 @@ import pytest
 from helpers import numbers, refusal
 
 from thoughtline import Brief, Session
-from thoughtline.notes import Background, Check, Gap, Issue, Quote, Risk, Symbol, Task, Verdict
+from thoughtline.notes import (
+    Background,
+    Check,
+    Gap,
+    Issue,
+    Proposal,
+    Quote,
+    Risk,
+    Symbol,
+    Task,
+    Verdict,
+)
 
 
 @pytest.fixture
@@ -56,6 +67,21 @@ class TestDiscards:
         branch = s.branches["b"]
         assert (branch.status, branch.origin, branch.opened_by) == ("open", 2, 3)
         assert numbers(s.live()) == [1, 5, 6, 7]
+        s.consolidate("Keep.", keep=["b"], discard={"c": "No."})
+        for name in "bc":
+            with refusal("closed_branch", unchanged=s):
+                s.think("Late.", branch=name)
+
+    def test_what_stands_again_is_stale_if_its_premise_changed_meanwhile(self, s):
+        s.think("A premise.")
+        s.think("Why?", kind="question")
+        s.think("Because.", cites=[1, 2])
+        s.branch("a", "Or.", cites=[3])
+        s.revise(3, "No answer.", branch="a")
+        assert numbers(s.unanswered()) == [2]
+        s.revise(1, "Changed.")
+        s.consolidate("No.", discard={"a": "No."})
+        assert (numbers(s.stale()), numbers(s.in_doubt()), s.unanswered()) == ([3], [3], [])
 
     def test_what_it_revised_stands_again_with_its_notes(self, s):
         failure = Check("constraints", False, "Costly.")
@@ -133,6 +159,15 @@ class TestRestating:
         withdraw(s)
         assert (s.propose("A claim.").hypothesis == "hyp_001") is refuted
 
+    def test_taking_a_hypothesis_place_makes_a_new_one_even_in_the_same_words(self, s):
+        s.think("Start.")
+        s.propose("A claim.")
+        same = [Proposal("A claim.")]
+        assert s.revise(1, "Another thought.", notes=same).hypothesis == "hyp_001"
+        assert s.revise(2, "Its own thought.", notes=same).hypothesis == "hyp_002"
+        assert s.propose("A claim.", replaces="hyp_002").hypothesis == "hyp_003"
+        assert s.carry_on().propose("A claim.").hypothesis == "hyp_003"
+
     def test_a_restatement_falls_with_its_hypothesis(self, s):
         s.propose("A claim.")
         s.propose("A claim.")
@@ -183,6 +218,21 @@ class TestDoubt:
         s.revise(1, "Changed.")
         assert numbers(s.in_doubt()) == undercut(s)[0] == [2, 3]
 
+    @pytest.mark.parametrize("first", ["supports", "refutes"])
+    def test_a_contrary_verdict_overturns_each_earlier_one(self, s, first):
+        s.propose("A claim.")
+        for _ in range(2):
+            s.think("So.", cites=[s.verify("hyp_001", "Tested.", verdict=first).number])
+        second = "supports" if first == "refutes" else "refutes"
+        s.verify("hyp_001", "Again.", verdict=second)
+        assert numbers(s.in_doubt()) == undercut(s)[0] == [3, 5]
+        assert [(d.premise, d.fate, d.ended_by) for d in s.doubts(3)] == [(2, "overturned", 6)]
+        s.verify("hyp_001", "Once more.", verdict=second)
+        assert undercut(s) == ([], [])
+        s.verify("hyp_001", "Unclear.", verdict="inconclusive")
+        s.verify("hyp_001", "And back.", verdict=first)
+        assert s.in_doubt() == ()
+
     def test_every_replacement_has_weighed_the_change(self, s):
         s.propose("First.")
         s.propose("Second.", replaces="hyp_001", cites=[1])
@@ -212,6 +262,21 @@ class TestDoubt:
             s.think("Step.", cites=[number] if number else [])
         s.revise(1, "Changed.")
         assert (undercut(s)[0], len(s.in_doubt())) == (list(range(2, 14)), 29)
+
+
+def test_a_label_means_its_latest_thought_on_the_branch_then_on_main(s):
+    s.think("One.")
+    s.think("Five.", label=5)
+    s.add_review(2, "A review has no label, and is not live.")
+    s.branch("a", "Four.")
+    s.think("Four again.", label=4)
+    s.branch("b", "Six.")
+    s.think("One again.", label=1, branch="b")
+    asked = [(1, "a"), (1, "b"), (2, "main"), (3, "main"), (4, "a"), (4, "b"), (5, "a"), (6, "a")]
+    found = [s.find(*where) for where in asked]
+    assert [thought and thought.number for thought in found] == [1, 7, None, None, 4, 5, 2, 6]
+    assert (s.find(s.think("Eight.").number), s.next_label) == (s.last, 2)
+    assert 3 not in numbers(s.live())
 
 
 class TestNotes:

@@ -222,19 +222,20 @@ def newly_in_doubt(state: State, ended: Iterable[int]) -> Iterator[int]:
 
     The last thought itself leads, if it cites something ended and does not weigh that.
     """
-    last = state.thoughts[-1]
+    last, now = state.thoughts[-1], len(state.thoughts)
     cited = ([*_endings(state, number)] for number in last.cites)
-    knows = {last.number, *last.cites}
-    if any(_raises_doubt(state, last.number, knows, endings) for endings in cited):
-        yield last.number
+    knows = {now, *last.cites}
+    if any(_raises_doubt(state, now, knows, endings) for endings in cited):
+        yield now
     pending: list[tuple[int, Endings]] = []
     for number in filter(state.citers.__contains__, dict.fromkeys(ended)):
         endings = [*_endings(state, number)]
-        outlives_a_discard = _is_observation(state.thoughts[number - 1])
-        enders = {d.ended_by for d, _ in endings if d.fate != "discarded" or not outlives_a_discard}
-        if len(enders) == 1:  # With more, the first has reported these thoughts already.
+        # With two enders, the first has reported these already. An earlier discard may not have,
+        # since it spares what was seen.
+        enders = {d.ended_by for d, _ in endings if d.fate != "discarded" or d.ended_by == now}
+        if len(enders) == 1:
             pending.append((number, endings))
-    seen = {last.number}
+    seen = {now}
     for number, endings in pending:
         for citer in state.citers.get(number, ()):
             if citer in seen:
