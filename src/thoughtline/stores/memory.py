@@ -4,9 +4,10 @@ import builtins
 import heapq
 import time
 from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count, islice
-from operator import attrgetter
+from itertools import count, islice, takewhile
+from operator import attrgetter, methodcaller
 from threading import Lock
 from typing import ClassVar
 
@@ -33,6 +34,7 @@ from thoughtline.stores.store import Store
 from thoughtline.stores.turn import Turn
 
 _NEARLY_FULL = 0.8
+_FEW_MATCHES = 500
 _LEAST_SHARE = 10  # Sessions, so that a small store is still of use to one conversation.
 
 _USED_UP = "A conversation has used up its share of the memory store"
@@ -63,7 +65,7 @@ class _Kept:
 
 @attrs.define(weakref_slot=False)
 class _Shelf:
-    """The sessions of a conversation, or of the whole store, oldest first."""
+    """The sessions of a conversation, of a tool or of the whole store, oldest first."""
 
     sessions: list[_Kept] = attrs.Factory(list)
     size: int = 0
@@ -127,6 +129,10 @@ class MemoryStore(Store):
         self._keys: dict[bytes, tuple[str, int]] = {}
         self._all = _Shelf()
         self._conversations: dict[str, _Shelf] = {}
+        self._tools: defaultdict[str | None, _Shelf] = defaultdict(_Shelf)
+        self._sorted_ids: builtins.list[str] | None = None  # Kept once a prefix has been sought.
+        # A new conversation counts its changes from here, past those of any that was erased.
+        self._first_change = 0
         self._ticks = count(1)
         self._has_warned = False
 
@@ -145,6 +151,8 @@ class MemoryStore(Store):
         with self._lock:
             kept = self._kept.get(header.id)
             if (len(kept.entries) if kept else None) != change.after:
+                return False
+            if kept and kept.header is not header and kept.header != header:
                 return False
             top = self._top(scopes[0]) if scopes else []
             if change.is_outdated(top) or (change.token and kept and kept.token):
@@ -179,10 +187,7 @@ class MemoryStore(Store):
     @override
     def page(self, listing: Listing) -> builtins.list[Summary]:
         with self._lock:
-            shelf: _Shelf | None = self._all
-            if listing.conversation is not None:
-                shelf = self._conversations.get(listing.conversation)
-            sessions, after = shelf.sessions if shelf else [], listing.after
+            sessions, after = self._candidates(listing), listing.after
             end = len(sessions)
             if after:
                 end = bisect_left(sessions, (after.created, after.position), key=_age)
@@ -198,6 +203,9 @@ class MemoryStore(Store):
                 return False
             del self._kept[id]
             self._all.take_out(kept)
+            self._tools[kept.header.tool].take_out(kept)
+            if self._sorted_ids is not None:
+                del self._sorted_ids[bisect_left(self._sorted_ids, id)]
             self._charge(kept, -kept.size)
             for key in kept.keys:
                 if key in self._keys and self._keys[key][0] == id:
@@ -211,7 +219,8 @@ class MemoryStore(Store):
                 shelf.take_out(kept)
             for conversation in {kept.header.conversation, *(s.conversation for s in kept.scopes)}:
                 if conversation is not None and not self._conversations[conversation].sessions:
-                    del self._conversations[conversation]
+                    gone = self._conversations.pop(conversation)
+                    self._first_change = max(self._first_change, gone.changes) + 1
             return True
 
     @override
@@ -234,7 +243,7 @@ class MemoryStore(Store):
         """Most calls follow on from the one before, and then nothing needs reading again."""
         with self._lock:
             shelf = self._conversations.get(scope.conversation)
-            changes, parked = (shelf.changes, shelf.parked) if shelf else (0, None)
+            changes, parked = (shelf.changes, shelf.parked) if shelf else (self._first_change, None)
             if shelf:
                 shelf.parked = None
         if parked and parked[0] == changes and parked[1].scope == scope:
@@ -255,6 +264,21 @@ class MemoryStore(Store):
                     shelf.parked = shelf.changes, turn
                     return
         turn.release()
+
+    def _candidates(self, listing: Listing) -> builtins.list[_Kept]:
+        """The fewest sessions, oldest first, that hold all those which a listing asks for."""
+        if listing.conversation is not None:
+            return self._conversations.get(listing.conversation, _Shelf()).sessions
+        if listing.prefix:
+            ids = self._sorted_ids = self._sorted_ids or sorted(self._kept)
+            start = bisect_left(ids, listing.prefix)
+            is_match = methodcaller("startswith", listing.prefix)
+            matches = [*takewhile(is_match, ids[start : start + _FEW_MATCHES])]
+            if len(matches) < _FEW_MATCHES:  # Many are met sooner by going back in time.
+                return sorted((self._kept[id] for id in matches), key=_age)
+        if listing.tool is not None:
+            return self._tools.get(listing.tool, _Shelf()).sessions
+        return self._all.sessions
 
     def _top(self, scope: Scope) -> builtins.list[Link]:
         shelf = self._conversations.get(scope.conversation)
@@ -286,6 +310,9 @@ class MemoryStore(Store):
     def _new(self, header: Header) -> _Kept:
         kept = self._kept[header.id] = _Kept(header, next(self._ticks), header.created)
         self._all.add(kept)
+        self._tools[header.tool].add(kept)
+        if self._sorted_ids is not None:
+            insort(self._sorted_ids, header.id)
         if header.conversation is not None:
             self._shelve(kept, header.conversation)
         return kept
@@ -293,7 +320,7 @@ class MemoryStore(Store):
     def _shelve(self, kept: _Kept, conversation: str) -> _Shelf:
         shelf = self._conversations.get(conversation)
         if shelf is None:
-            shelf = self._conversations[conversation] = _Shelf()
+            shelf = self._conversations[conversation] = _Shelf(changes=self._first_change)
         if not any(shelf is other for other in kept.shelves):
             shelf.add(kept)
             kept.shelves.append(shelf)

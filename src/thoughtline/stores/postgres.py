@@ -15,7 +15,8 @@ from thoughtline.core.header import random_id
 from thoughtline.core.session import Clock, Ids
 from thoughtline.core.validation import counter
 from thoughtline.extras import needs_extra
-from thoughtline.stores.schema import Query
+from thoughtline.stores.records import Change
+from thoughtline.stores.schema import REPOINT, Query
 from thoughtline.stores.sql import WHOLE_STORE, Retry, SqlStore, disk_full, read_only
 from thoughtline.stores.store import locked
 
@@ -23,6 +24,19 @@ T = TypeVar("T")
 
 _FROZEN_MS = 60_000
 _GRACE = 0.25  # Seconds past the timeout, in which the server can say that it was a lock.
+
+_APPEND = (
+    "INSERT INTO thoughtline_thoughts SELECT position, ?, ?, ?, ?, ?, ? FROM thoughtline_sessions"
+    " WHERE position = (SELECT CASE WHEN tool = ? AND agent = ? THEN session END"
+    " FROM thoughtline_scopes WHERE conversation = ? ORDER BY last_turn DESC LIMIT 1)"
+    " AND id = ? AND created = ?"
+    " AND (SELECT max(number) FROM thoughtline_thoughts WHERE session = position) = ?"
+    " RETURNING session"
+)
+_APPEND_WITH_A_KEY = (
+    f"WITH added AS ({_APPEND})"
+    f" INSERT INTO thoughtline_keys SELECT ?, session, ? FROM added {REPOINT} RETURNING session"
+)
 
 
 class PostgresStore(SqlStore):
@@ -168,6 +182,25 @@ class PostgresStore(SqlStore):
                 with suppress(errors.Error):
                     connection.rollback()
             pool.putconn(connection)
+
+    @override
+    def _append_at_once(
+        self, query: Query, change: Change, scope: tuple[str, str, bytes], texts: Sequence[str]
+    ) -> bool:
+        """Each statement is a round trip, and most calls only add a thought to the latest."""
+        header, keys = change.header, [*change.keys.items()]
+        if len(texts) != 1 or len(keys) > 1 or len(change.scopes) != 1 or change.token:
+            return False
+        if not change.top or (change.top[0].id, change.top[0].count) != (header.id, change.after):
+            return False
+        (entry,) = change.entries
+        thought = entry.thought
+        values = (
+            *(thought.number, thought.time, change.finished, entry.content, entry.call_id, *texts),
+            *(*scope, header.id, header.created, change.after),
+            *(keys[0] if keys else ()),
+        )
+        return bool(query(_APPEND_WITH_A_KEY if keys else _APPEND, values))
 
     @override
     def _has_schema(self, query: Query) -> bool:

@@ -88,11 +88,19 @@ class Entry:
 
 @attrs.frozen(weakref_slot=False)
 class Record:
-    """What `Store.read` gives: a session's header, the entries asked for, and its token."""
+    """What `Store.read` gives.
+
+    Attributes:
+        header: The session's header.
+        entries: The entries that were asked for.
+        token: Its token, if it has one.
+        position: As in its `Summary`. It tells workers that it was deleted and imported again.
+    """
 
     header: Header
     entries: Sequence[Entry]
     token: str | None = None
+    position: int | None = None
 
 
 @attrs.define(weakref_slot=False)
@@ -106,6 +114,7 @@ class Link:
         updated: The time of its last thought or, with none, of its creation.
         first_turn: When it joined the scope, by a counter that rises within the conversation.
         last_turn: When it last became the latest, by the same counter.
+        tail: What `read(id, count - 1)` would give, if the store has that to hand.
     """
 
     id: str
@@ -114,6 +123,7 @@ class Link:
     updated: float
     first_turn: int
     last_turn: int
+    tail: Record | None = None
 
 
 @attrs.define(kw_only=True, weakref_slot=False)
@@ -192,7 +202,7 @@ class Summary:
             id=header.id,
             title=clip(title, TITLE_WIDTH),
             created=header.created,
-            updated=updated,
+            updated=max(updated, header.created),  # A fork is newer than its thoughts.
             count=count,
             finished=finished,
             conversation=header.conversation,

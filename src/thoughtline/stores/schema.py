@@ -56,7 +56,7 @@ CREATE TABLE thoughtline_keys (
 ) {clustered};
 CREATE INDEX thoughtline_keys_by_session ON thoughtline_keys (session)
 """
-_REPOINT = "ON CONFLICT (digest) DO UPDATE SET session = excluded.session, number = excluded.number"
+REPOINT = "ON CONFLICT (digest) DO UPDATE SET session = excluded.session, number = excluded.number"
 
 
 def create(query: Query, dialect: Mapping[str, str]) -> None:
@@ -121,7 +121,7 @@ def point_keys(query: Query, rows: Sequence[tuple[bytes, int, int]]) -> None:
         batch = rows[start : start + _BATCH]
         marks = ", ".join(["(?, ?, ?)"] * len(batch))
         values = [value for row in batch for value in row]
-        query(f"INSERT INTO thoughtline_keys VALUES {marks} {_REPOINT}", values)
+        query(f"INSERT INTO thoughtline_keys VALUES {marks} {REPOINT}", values)
 
 
 def _handles_and_tokens(query: Query) -> Iterator[dict[bytes, int]]:

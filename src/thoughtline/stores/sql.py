@@ -5,6 +5,7 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import lru_cache
@@ -42,8 +43,9 @@ _COUNT = "(SELECT max(number) FROM thoughtline_thoughts WHERE session = s.positi
 _LAST_THOUGHT = (
     f"LEFT JOIN thoughtline_thoughts t ON t.session = s.position AND t.number = {_COUNT}"
 )
-_UPDATED = "CAST(coalesce(t.written_at, s.created, 0) AS DOUBLE PRECISION)"
-_STATE = f"CAST(coalesce(t.number, 0) AS BIGINT), t.finished, {_UPDATED}"
+_CREATED = "CAST(s.created AS DOUBLE PRECISION)"
+_WRITTEN = "CAST(coalesce(t.written_at, s.created, 0) AS DOUBLE PRECISION)"
+_STATE = f"CAST(coalesce(t.number, 0) AS BIGINT), t.finished, {_WRITTEN}"
 
 _queued_at: ContextVar[float] = ContextVar("queued_at", default=math.inf)
 
@@ -147,9 +149,9 @@ class SqlStore(Store):
         if not id.isprintable():
             return None
         rows = self._select(
-            "SELECT 0, header, CAST(token AS TEXT), NULL, NULL FROM thoughtline_sessions"
+            "SELECT 0, header, NULL, NULL, CAST(token AS TEXT), position FROM thoughtline_sessions"
             " WHERE id = ? UNION ALL"
-            " SELECT number, data, NULL, content, call FROM thoughtline_thoughts"
+            " SELECT number, data, content, call, NULL, NULL FROM thoughtline_thoughts"
             " WHERE session = (SELECT position FROM thoughtline_sessions WHERE id = ?)"
             " AND number > ? ORDER BY 1",
             *(id, id, after),
@@ -157,14 +159,21 @@ class SqlStore(Store):
         if not rows:
             return None
         header, entries = self._header(id, rows[0][1]), []
-        for expected, (number, data, _, content, call_id) in enumerate(rows[1:], after + 1):
+        for expected, (number, data, content, call_id, *_) in enumerate(rows[1:], after + 1):
             thought = self._thought(id, expected, data if number == expected else None)
             entries.append(Entry(thought, content, call_id))
-        return Record(header, entries, rows[0][2])
+        return Record(header, entries, *rows[0][4:])
 
     @override
     def recent(self, scope: Scope, limit: int) -> builtins.list[Link]:
-        return self._run(None, lambda query: _recent(query, scope, limit))
+        rows = self._run(None, lambda query: _recent(query, scope, limit))
+        links = _links(rows)
+        if links and (top := links[0]).count:
+            position, token, header, data, content, call_id = rows[0][6:]
+            with suppress(FormatError):  # `read` says what is wrong, if the session is wanted.
+                last = Entry(self._thought(top.id, top.count, data), content, call_id)
+                top.tail = Record(self._header(top.id, header), [last], token, position)
+        return links
 
     @override
     def locate(self, key: bytes) -> tuple[str, int] | None:
@@ -231,7 +240,7 @@ class SqlStore(Store):
         )
         filters: dict[str, tuple[object, ...]] = {"substr(s.id, 1, ?) = ?": (len(prefix), prefix)}
         if len(rows) < _BATCH:
-            filters[f"s.position IN ({_marks(rows)})"] = tuple(position for (position,) in rows)
+            filters[f"s.position IN ({marks(rows)})"] = tuple(position for (position,) in rows)
         return filters
 
     def _summary(
@@ -306,15 +315,22 @@ class SqlStore(Store):
         first_scope = _columns(scopes[0]) if scopes else ("", "", b"")
 
         def make(query: Query) -> bool:
+            if self._append_at_once(query, change, first_scope, texts):
+                return True
             if change.token and change.after is not None:
                 self._lock_session(query, header.id)  # Another conversation may want one too.
             rows = query(_WHERE_IT_STANDS, (*first_scope, header.id))
-            position, has_token, count, is_latest = rows[0] if rows else (None, False, None, False)
+            position, stored, has_token, count, is_latest = rows[0] if rows else (None,) * 5
             if count != change.after or (has_token and change.token):
+                return False
+            # A backup may have been restored since the read, with another session under this id.
+            found = self._header(header.id, stored) if rows else header
+            if found is not header and found != header:
                 return False
             if change.top is not None:
                 itself = [Link(header.id, count or 0, False, 0, 0, 0)]
-                if change.is_outdated(itself if is_latest else _recent(query, scopes[0], 1)):
+                top = itself if is_latest else _links(_recent(query, scopes[0], 1))
+                if change.is_outdated(top):
                     return False
             if position is None:
                 query(
@@ -340,6 +356,12 @@ class SqlStore(Store):
 
         return self._run(first_scope[2] or digest(header.id), make)
 
+    def _append_at_once(
+        self, query: Query, change: Change, scope: tuple[str, str, bytes], texts: Sequence[str]
+    ) -> bool:
+        """Make the change in fewer statements, if that is possible, or do nothing."""
+        return False
+
     def _lock_session(self, query: Query, id: str) -> builtins.list[Any]:
         return query(_POSITION + self._dialect["for_update"], (id,))
 
@@ -353,7 +375,7 @@ class SqlStore(Store):
             select = f"SELECT coalesce({_COUNT}, 0) FROM thoughtline_sessions s WHERE id = ?"
             if rows and count is not None and query(select, (id,))[0][0] != count:
                 return 0
-            return _delete(query, rows)
+            return self._delete(query, rows)
 
         if removed := self._run(digest(id), delete):
             self._forget_deleted_text()
@@ -370,7 +392,7 @@ class SqlStore(Store):
 
         def delete(query: Query) -> builtins.list[Any]:
             rows = query(select, (key,))
-            _delete(query, rows)
+            self._delete(query, rows)
             return rows
 
         return self._erased(self._run(key, delete))
@@ -380,17 +402,17 @@ class SqlStore(Store):
         before = self._cutoff(older_than)
         old = (
             f"SELECT s.position, s.id FROM thoughtline_sessions s {_LAST_THOUGHT}"
-            f" WHERE s.position BETWEEN ? AND ? AND {_UPDATED} < ?"
+            f" WHERE s.position BETWEEN ? AND ? AND {_WRITTEN} < ? AND {_CREATED} < ?"
         )
 
         def delete(query: Query) -> builtins.list[Any]:
-            if not (rows := query(old, (*span, before))):
+            if not (rows := query(old, (*span, before, before))):
                 return rows
             # Lock, then look again: a session that was being written to is no longer old.
-            locking = f"SELECT 1 FROM thoughtline_sessions WHERE position IN ({_marks(rows)})"
+            locking = f"SELECT 1 FROM thoughtline_sessions WHERE position IN ({marks(rows)})"
             query(locking + self._dialect["for_update"], [row[0] for row in rows])
-            rows = [*set(rows).intersection(query(old, (*span, before)))]
-            _delete(query, rows)
+            rows = [*set(rows).intersection(query(old, (*span, before, before)))]
+            self._delete(query, rows)
             return rows
 
         # A batch at a time, so that other writers get their turn.
@@ -400,6 +422,19 @@ class SqlStore(Store):
             span = positions[0][0], positions[-1][0]
             deleted += self._run(digest("prune"), delete)
         return self._erased(deleted)
+
+    def _delete(self, query: Query, rows: Sequence[Sequence[Any]]) -> int:
+        """Delete the sessions whose positions these rows begin with."""
+        for start in range(0, len(rows), _BATCH):
+            self._delete_batch(query, [row[0] for row in rows[start : start + _BATCH]])
+        return len(rows)
+
+    def _delete_batch(self, query: Query, positions: Sequence[int]) -> None:
+        among = f"IN ({marks(positions)})"
+        query(f"DELETE FROM thoughtline_sessions WHERE position {among}", positions)
+        # That cascades, unless the session's row was deleted earlier with foreign keys off.
+        for table in ("thoughts", "scopes", "keys"):
+            query(f"DELETE FROM thoughtline_{table} WHERE session {among}", positions)
 
     def _erased(self, rows: Sequence[tuple[int, str]]) -> int:
         for _, id in rows:
@@ -411,7 +446,7 @@ class SqlStore(Store):
 _POSITION = "SELECT position FROM thoughtline_sessions WHERE id = ?"
 # The last column is whether the conversation's latest write went to this session, in this scope.
 _WHERE_IT_STANDS = (
-    f"SELECT position, CAST(token AS TEXT) <> '', coalesce({_COUNT}, 0),"
+    f"SELECT position, header, CAST(token AS TEXT) <> '', coalesce({_COUNT}, 0),"
     " (SELECT session = s.position AND l.tool = ? AND agent = ? FROM thoughtline_scopes l"
     " WHERE conversation = ? ORDER BY last_turn DESC LIMIT 1)"
     " FROM thoughtline_sessions s WHERE id = ?"
@@ -430,45 +465,36 @@ def _columns(scope: Scope) -> tuple[str, str, bytes]:
     return scope.tool or "", scope.agent or "", conversation_key(scope.conversation)
 
 
-def _recent(query: Query, scope: Scope, limit: int) -> list[Link]:
+def _recent(query: Query, scope: Scope, limit: int) -> list[Any]:
     names = [name for name in (scope.tool, scope.agent) if name is not None]
     select = _recent_statement(scope.tool is not None, scope.agent is not None, limit)
-    return [
-        Link(id, count, bool(finished), updated, first_turn, last_turn)
-        for id, count, finished, updated, first_turn, last_turn in query(
-            select, (conversation_key(scope.conversation), *names)
-        )
-    ]
+    return query(select, (conversation_key(scope.conversation), *names) * 2)
+
+
+def _links(rows: Sequence[Any]) -> list[Link]:
+    return [Link(row[0], row[1], bool(row[2]), row[3], row[4], row[5]) for row in rows]
 
 
 @lru_cache(maxsize=32)
 def _recent_statement(by_tool: bool, by_agent: bool, limit: int) -> str:
+    """A scope's links, each followed by the columns of its tail, which only the first fills."""
+    scope = f"l.conversation = ?{' AND l.tool = ?' * by_tool}{' AND l.agent = ?' * by_agent}"
+    tail = ("s.position", "CAST(s.token AS TEXT)", "s.header", "t.data", "t.content", "t.call")
     # The limit is in the text, or PostgreSQL would plan the query afresh on every call.
     # A link whose session's row is lost has the id "", which no session has.
     return (
         f"SELECT CAST(coalesce(s.id, '') AS TEXT), {_STATE},"
-        " CAST(first_turn AS BIGINT), CAST(last_turn AS BIGINT)"
-        " FROM (SELECT session, first_turn, last_turn FROM thoughtline_scopes"
-        f" WHERE conversation = ?{' AND tool = ?' * by_tool}{' AND agent = ?' * by_agent}"
-        f" ORDER BY last_turn DESC LIMIT {limit:d}) l"
+        " CAST(first_turn AS BIGINT), CAST(last_turn AS BIGINT),"
+        f" {', '.join(f'CASE WHEN last_turn = top THEN {column} END' for column in tail)}"
+        f" FROM (SELECT max(last_turn) AS top FROM thoughtline_scopes l WHERE {scope}) latest"
+        " CROSS JOIN (SELECT session, first_turn, last_turn FROM thoughtline_scopes l"
+        f" WHERE {scope} ORDER BY last_turn DESC LIMIT {limit:d}) l"
         f" LEFT JOIN thoughtline_sessions s ON s.position = l.session {_LAST_THOUGHT}"
-        " ORDER BY l.last_turn DESC"
+        " ORDER BY last_turn DESC"
     )
 
 
-def _delete(query: Query, rows: Sequence[Sequence[Any]]) -> int:
-    """Delete the sessions whose positions these rows begin with."""
-    for start in range(0, len(rows), _BATCH):
-        positions = [row[0] for row in rows[start : start + _BATCH]]
-        among = f"IN ({_marks(positions)})"
-        query(f"DELETE FROM thoughtline_sessions WHERE position {among}", positions)
-        # That cascades, unless the session's row was deleted earlier with foreign keys off.
-        for table in ("thoughts", "scopes", "keys"):
-            query(f"DELETE FROM thoughtline_{table} WHERE session {among}", positions)
-    return len(rows)
-
-
-def _marks(values: Sequence[object]) -> str:
+def marks(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values)) or "NULL"
 
 

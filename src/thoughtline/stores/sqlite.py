@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock, RLock
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 from weakref import WeakSet
 
 from typing_extensions import override
@@ -20,7 +20,7 @@ from thoughtline.core.listeners import logger
 from thoughtline.core.session import Clock, Ids
 from thoughtline.stores import schema
 from thoughtline.stores.schema import Query
-from thoughtline.stores.sql import Retry, SqlStore, disk_full, no_store, read_only
+from thoughtline.stores.sql import Retry, SqlStore, disk_full, marks, no_store, read_only
 from thoughtline.stores.store import locked
 
 T = TypeVar("T")
@@ -31,6 +31,9 @@ _LONGEST_CHECKPOINT_WAIT = 5.0
 _LOOK_AT_THE_DISK_EVERY = 10.0
 _LOW_ON_SPACE = 1_000_000_000  # Bytes, or a fifth of the disk if that is less.
 _SETTINGS = ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "secure_delete = ON")
+_TEXTS = ("thoughtline_sessions", "position", "header"), ("thoughtline_thoughts", "session", "data")
+_NEARBY_BYTES = 3 * 4096  # SQLite evens out three pages at a time.
+_LEAST_ON_A_PAGE = 480  # Of a long row's bytes. The rest have pages to themselves.
 
 
 class _Handle:
@@ -90,12 +93,12 @@ class SqliteStore(SqlStore):
         super().__init__(timeout, clock, ids)
         self._check_file(create)
         self._file = os.path.realpath(self.path)
-        self._identity = _identity(self._file)
+        self._identity, self._size = _identity_and_size(self._file)
         self._wal, self._wal_index = f"{self._file}-wal", f"{self._file}-shm"
         self._is_read_only = not os.access(self._file, os.W_OK) or not (
             os.access(Path(self._file).parent, os.W_OK) or os.access(self._wal_index, os.W_OK)
         )
-        self._is_open = self._is_low_on_space = False
+        self._is_low_on_space = False
         self._next_look_at_the_disk = 0.0
         # A second one, so that a read never queues behind a write that is waiting for its turn.
         self._writer = _Handle()
@@ -110,7 +113,6 @@ class SqliteStore(SqlStore):
         except BaseException:
             self.close()
             raise
-        self._is_open = True
 
     @override
     def close(self) -> None:
@@ -162,6 +164,27 @@ class SqliteStore(SqlStore):
         if names and "thoughtline_schema" not in names:
             raise self._not_ours()
         return bool(names)
+
+    @override
+    def _delete_batch(self, query: Query, positions: Sequence[int]) -> None:
+        """Delete with the rows around them blanked, and then put those back as they were.
+
+        SQLite moves the neighbours of a deleted row between pages, and can leave a copy where one
+        was. Erasing that neighbour later would miss the copy, even with `secure_delete`.
+        """
+        connection = cast(sqlite3.Connection, self._writer.connection)
+        saved = []
+        for table, owner, column in _TEXTS:
+            select = f"SELECT rowid FROM {table} WHERE {owner} IN ({marks(positions)})"
+            rows = _neighbours(
+                connection, table, column, {id for (id,) in query(select, positions)}
+            )
+            update = f"UPDATE {table} SET {column} = CAST(? AS TEXT) WHERE rowid = ?"
+            connection.executemany(update, ((b" " * len(text), id) for id, text in rows.items()))
+            saved.append((update, rows))
+        super()._delete_batch(query, positions)
+        for update, rows in saved:
+            connection.executemany(update, ((text, id) for id, text in rows.items()))
 
     @override
     def _forget_deleted_text(self) -> None:
@@ -252,11 +275,26 @@ class SqliteStore(SqlStore):
 
     def _require_the_same_file(self) -> None:
         """SQLite goes on writing to a file that has lost its name, where nobody will find it."""
-        if _identity(self._file, may_be_empty=not self._is_open) != self._identity:
+        size_before = self._size
+        identity, size = _identity_and_size(self._file)
+        # A file that is copied over this one keeps its identity. `VACUUM` shrinks it too.
+        if identity == self._identity and size < size_before and not (size and self._is_sound()):
+            self._identity = None
+        if identity is None or identity != self._identity:
             raise self._replaced(self._file)
+        self._size = size
+
+    def _is_sound(self) -> bool:
+        try:
+            with closing(self._connect("mode=ro")) as fresh:  # With no pages in its cache.
+                return _query(fresh, "PRAGMA integrity_check(1)", ()) == [("ok",)]
+        except sqlite3.DatabaseError as error:
+            if self._explain(error).code == "store_locked":
+                raise
+            return False
 
     def _require_the_same_wal(self, handle: _Handle) -> None:
-        wal = _identity(self._wal)
+        wal, _ = _identity_and_size(self._wal)
         handle.files = handle.files or wal
         if wal != handle.files:
             raise self._replaced(self._wal)
@@ -308,12 +346,30 @@ def _query(connection: sqlite3.Connection, statement: str, values: Sequence[Any]
     return connection.execute(statement, values).fetchall()
 
 
-def _identity(file: str, may_be_empty: bool = True) -> tuple[int, int] | None:
+def _neighbours(
+    connection: sqlite3.Connection, table: str, column: str, ids: set[int]
+) -> dict[int, bytes]:
+    """The texts of the other rows that lie within a few pages of these, by row id."""
+    found = {}
+    for step, beyond in ((1, "> ? ORDER BY rowid"), (-1, "< ? ORDER BY rowid DESC")):
+        select = f"SELECT rowid, CAST({column} AS BLOB) FROM {table} WHERE rowid {beyond}"
+        for start in (id for id in ids if id + step not in ids):
+            distance = 0
+            with closing(connection.execute(select, (start,))) as rows:
+                for id, text in rows:
+                    if id in ids or distance > _NEARBY_BYTES:
+                        break
+                    found[id] = text
+                    distance += min(len(text), _LEAST_ON_A_PAGE)
+    return found
+
+
+def _identity_and_size(file: str) -> tuple[tuple[int, int] | None, int]:
     try:
         status = os.stat(file)  # noqa: PTH116 (on every call, and a Path would double its cost)
     except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if status.st_size or may_be_empty else None
+        return None, 0
+    return (status.st_dev, status.st_ino), status.st_size
 
 
 def _last_change(file: str) -> tuple[int, ...] | None:

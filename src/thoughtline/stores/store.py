@@ -197,8 +197,10 @@ class Store(ABC):
             InputError: `conversation` is not text, or is blank.
         """
         scope, count = Scope(v.short_text("conversation", conversation)), 0
-        while links := self.recent(scope, _PAGE):
-            count += sum(map(self._erase, dict.fromkeys(link.id for link in links)))
+        ids: set[str] = set()
+        # If the same ones came up again, `remove` would be leaving their links for ever.
+        while ids != (ids := {link.id for link in self.recent(scope, _PAGE)}):
+            count += sum(map(self._erase, ids))
         return count
 
     def prune(self, older_than: timedelta) -> int:

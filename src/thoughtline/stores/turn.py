@@ -244,7 +244,10 @@ class Turn:
                 break
             if parent.id == id:
                 return True
-            header_only = self._store.read(parent.id, session.limits.thoughts * 2 + 2)
+            try:
+                header_only = self._store.read(parent.id, session.limits.thoughts * 2 + 2)
+            except FormatError:  # It is logged where it is needed whole.
+                break
             parent = header_only.header.parent if header_only else None
         return False
 
@@ -381,10 +384,13 @@ class Turn:
             return copy.session if copy else None
         copy = self._copies.take(id)
         known = copy.count if copy else 0
-        record = self._store.read(id, max(known - 1, 0))
+        top = self.links[0] if self.links else None
+        tail = top.tail if top and top.id == id and top.count == known else None
+        record = tail or self._store.read(id, max(known - 1, 0))
         if copy and record:
             last = copy.session.thought(known) if known else None
-            if picks_up_from(record, copy.session.header, last):
+            is_in_place = copy.position in (None, record.position)
+            if is_in_place and picks_up_from(record, copy.session.header, last):
                 copy.take_in(record.entries[bool(known) :])
             else:
                 copy, record = None, self._store.read(id, 0)
@@ -393,7 +399,7 @@ class Turn:
         if copy is None:
             copy = Copy(Session.restore(record.header, clock=self._store.clock))
             copy.take_in(record.entries)
-        copy.token = record.token
+        copy.token, copy.position = record.token, record.position
         self._loaded[id] = copy
         return copy.session
 

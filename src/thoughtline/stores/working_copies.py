@@ -26,6 +26,7 @@ class Copy:
     count: int = 0
     size: int = 0
     token: str | None = None
+    position: int | None = None
     content: Content | None = None  # Of its last call, which made thought `number`.
     number: int = 0
     agents: set[str | None] = attrs.Factory(set)  # Those whose calls wrote to it.
