@@ -168,7 +168,7 @@ class SqlStore(Store):
     def recent(self, scope: Scope, limit: int) -> builtins.list[Link]:
         rows = self._run(None, lambda query: _recent(query, scope, limit))
         links = _links(rows)
-        if links and (top := links[0]).count:
+        if limit == 1 and links and (top := links[0]).count:
             position, token, header, data, content, call_id = rows[0][6:]
             with suppress(FormatError):  # `read` says what is wrong, if the session is wanted.
                 last = Entry(self._thought(top.id, top.count, data), content, call_id)
@@ -468,7 +468,7 @@ def _columns(scope: Scope) -> tuple[str, str, bytes]:
 def _recent(query: Query, scope: Scope, limit: int) -> list[Any]:
     names = [name for name in (scope.tool, scope.agent) if name is not None]
     select = _recent_statement(scope.tool is not None, scope.agent is not None, limit)
-    return query(select, (conversation_key(scope.conversation), *names) * 2)
+    return query(select, (conversation_key(scope.conversation), *names))
 
 
 def _links(rows: Sequence[Any]) -> list[Link]:
@@ -477,20 +477,19 @@ def _links(rows: Sequence[Any]) -> list[Link]:
 
 @lru_cache(maxsize=32)
 def _recent_statement(by_tool: bool, by_agent: bool, limit: int) -> str:
-    """A scope's links, each followed by the columns of its tail, which only the first fills."""
-    scope = f"l.conversation = ?{' AND l.tool = ?' * by_tool}{' AND l.agent = ?' * by_agent}"
-    tail = ("s.position", "CAST(s.token AS TEXT)", "s.header", "t.data", "t.content", "t.call")
+    """A scope's links. One that is asked for alone is about to be read, so its tail comes too."""
+    tail = ", s.position, CAST(s.token AS TEXT), s.header, t.data, t.content, t.call"
     # The limit is in the text, or PostgreSQL would plan the query afresh on every call.
     # A link whose session's row is lost has the id "", which no session has.
     return (
         f"SELECT CAST(coalesce(s.id, '') AS TEXT), {_STATE},"
-        " CAST(first_turn AS BIGINT), CAST(last_turn AS BIGINT),"
-        f" {', '.join(f'CASE WHEN last_turn = top THEN {column} END' for column in tail)}"
-        f" FROM (SELECT max(last_turn) AS top FROM thoughtline_scopes l WHERE {scope}) latest"
-        " CROSS JOIN (SELECT session, first_turn, last_turn FROM thoughtline_scopes l"
-        f" WHERE {scope} ORDER BY last_turn DESC LIMIT {limit:d}) l"
+        f" CAST(first_turn AS BIGINT), CAST(last_turn AS BIGINT){tail * (limit == 1)}"
+        " FROM (SELECT session, first_turn, last_turn FROM thoughtline_scopes"
+        f" WHERE conversation = ?{' AND tool = ?' * by_tool}{' AND agent = ?' * by_agent}"
+        f" ORDER BY last_turn DESC LIMIT {limit:d}) l"
         f" LEFT JOIN thoughtline_sessions s ON s.position = l.session {_LAST_THOUGHT}"
-        " ORDER BY last_turn DESC"
+        + " ORDER BY l.last_turn DESC"
+        * (limit > 1)
     )
 
 

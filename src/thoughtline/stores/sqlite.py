@@ -167,21 +167,24 @@ class SqliteStore(SqlStore):
 
     @override
     def _delete_batch(self, query: Query, positions: Sequence[int]) -> None:
-        """Delete with the rows around them blanked, and then put those back as they were.
+        """Blank the rows and their neighbours, delete the rows, and put the neighbours back.
 
-        SQLite moves the neighbours of a deleted row between pages, and can leave a copy where one
-        was. Erasing that neighbour later would miss the copy, even with `secure_delete`.
+        As it deletes, SQLite moves nearby rows between pages, and can leave a copy where one was,
+        which `secure_delete` never reaches. A row that keeps its length is overwritten in place.
         """
         connection = cast(sqlite3.Connection, self._writer.connection)
         saved = []
         for table, owner, column in _TEXTS:
-            select = f"SELECT rowid FROM {table} WHERE {owner} IN ({marks(positions)})"
+            doomed = f"{owner} IN ({marks(positions)})"
+            select = f"SELECT rowid FROM {table} WHERE {doomed}"
             rows = _neighbours(
                 connection, table, column, {id for (id,) in query(select, positions)}
             )
             update = f"UPDATE {table} SET {column} = CAST(? AS TEXT) WHERE rowid = ?"
             connection.executemany(update, ((b" " * len(text), id) for id, text in rows.items()))
             saved.append((update, rows))
+            blank = f"zeroblob(length(CAST({column} AS BLOB)))"
+            query(f"UPDATE {table} SET {column} = {blank} WHERE {doomed}", positions)
         super()._delete_batch(query, positions)
         for update, rows in saved:
             connection.executemany(update, ((text, id) for id, text in rows.items()))

@@ -14,7 +14,7 @@ from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.stores.records import Change, Content, Entry, Link, Scope, digest, session_exists
 from thoughtline.stores.timeline import CallKey, Timeline
-from thoughtline.stores.working_copies import Copy, WorkingCopies, picks_up_from
+from thoughtline.stores.working_copies import Copy, Surroundings, WorkingCopies, picks_up_from
 
 if TYPE_CHECKING:
     from thoughtline.stores.store import Store
@@ -69,8 +69,7 @@ class Turn:
     `record`. Nothing reaches the store until the turn is committed.
 
     Attributes:
-        links: The scope's latest 16 links, latest first, as they were when the turn began.
-        others: Those of the links, besides the first, that are unfinished.
+        top: The scope's latest link, as it was when the turn began.
         damaged: The errors of the sessions that were passed over because they can't be read.
         timeline: Once it is set, sessions are found as the model's messages have them.
     """
@@ -84,8 +83,9 @@ class Turn:
         self._forget_the_call()
 
     def _read_links(self) -> None:
-        self.links = self._store.recent(self.scope, WINDOW)
-        self.others = [link for link in self.links[1:] if not link.finished]
+        found = self._store.recent(self.scope, 1)
+        self.top = found[0] if found else None
+        self._earlier: list[Link] | None = None if found else []
 
     def _forget_the_call(self) -> None:
         self._target: Copy | None = None
@@ -97,14 +97,35 @@ class Turn:
 
     # Finding sessions
 
+    @property
+    def links(self) -> list[Link]:
+        """The scope's latest 16 links, latest first. Most calls need only `top`."""
+        if (top := self.top) is None:
+            return []
+        if self._earlier is None:
+            found = self._store.recent(self.scope, WINDOW)
+            self._earlier = [link for link in found if link.id != top.id]
+        return [top, *self._earlier]
+
+    @property
+    def others(self) -> list[Link]:
+        """Those of the links, besides the first, that are unfinished.
+
+        Once there are none, that holds until a call in this scope goes to another session.
+        """
+        known = self._surroundings()
+        others = [] if known.has_no_others else [e for e in self.links[1:] if not e.finished]
+        known.has_no_others = not others
+        return others
+
     def latest(self) -> Session | None:
         """The session that a call last went to, or that was last added."""
         if self.timeline:
             return self._latest_on(self.timeline)
-        links = self.links
-        if not links and self.scope.tool is None:  # A reader with none of its own sees any.
-            links = self._store.recent(Scope(self.scope.conversation), 1)
-        return self._load_if_sound(links[0].id) if links else None
+        top = self.top
+        if top is None and self.scope.tool is None:  # A reader with none of its own sees any.
+            top = next(iter(self._store.recent(Scope(self.scope.conversation), 1)), None)
+        return self._load_if_sound(top.id) if top else None
 
     def unfinished(self) -> list[Session]:
         """The unfinished sessions among the latest 16, latest first."""
@@ -128,8 +149,7 @@ class Turn:
         """
         if len(handle) > _LONGEST_NAME:
             return None
-        link = self.links[0] if self.links else None
-        top = self._loaded.get(link.id) if link else None
+        top = self._loaded.get(self.top.id) if self.top else None
         if top and top.session.handle == handle:
             return self._on_this_timeline(top.session)
         session = self._located(handle_key(conversation_key(self.scope.conversation), handle))
@@ -147,11 +167,17 @@ class Turn:
 
     def started(self) -> Session | None:
         """The session that the program last started for this agent, or what has become of it."""
-        links = self.starts(1)
+        known = self._surroundings()
+        links = self.starts(1) if known.start is None else known.start
+        # A start would take the latest's place, unless it were for all and this agent has a name.
+        if not self.scope.agent and (not links or (self.top and links[0].id == self.top.id)):
+            known.start = links
         if not links or (session := self._load_if_sound(links[0].id)) is None:
             return None
         if self.timeline:
             return self.timeline.started(session)
+        if not self.has_moved_on(session):
+            return session
         # If it was forked, the fork that was last written to takes its place.
         for later in self.links[: 1 if session.finished or not session.count else None]:
             if (other := self._load_if_sound(later.id)) and self.descends(other, session.id):
@@ -219,7 +245,7 @@ class Turn:
 
     def has_moved_on(self, session: Session) -> bool:
         """Whether another session is the scope's latest."""
-        return not (self.links and self.links[0].id == session.id)
+        return not (self.top and self.top.id == session.id)
 
     def first_call_not_in(self, calls: Iterable[CallKey], session: Session, after: int) -> int:
         """The first thought after that number which another call of this agent's made, or 0."""
@@ -265,6 +291,7 @@ class Turn:
     def bind(self, session: Session, *, all_agents: bool = False) -> None:
         """Attach a session, as the one that `started` gives from now on."""
         self.attach(session)
+        self._surroundings().start = None
         conversation, tool, agent = self.scope
         name = STARTED_FOR_ALL if all_agents else f"{_STARTED_FOR}{agent}"
         self._scopes.append(Scope(conversation, tool, name))
@@ -284,7 +311,7 @@ class Turn:
         """Write what was recorded. It is False if another writer got in first."""
         if (copy := self._target) is None:
             return True
-        session, top = copy.session, self.links[:1]
+        session, top = copy.session, [self.top] if self.top else []
         header = session.header
         if not (top and top[0].id == header.id):
             self._keys[handle_key(conversation_key(self.scope.conversation), session.handle)] = 0
@@ -323,8 +350,8 @@ class Turn:
             del self._loaded[id]
             self.release()
             self._loaded = {id: copy}
-        if self.links and (top := self.links[0]).id == id:
-            self.links[0] = Link(id, copy.count, False, thought.time, top.first_turn, top.last_turn)
+        if (top := self.top) and top.id == id:
+            self.top = Link(id, copy.count, False, thought.time, top.first_turn, top.last_turn)
         else:
             self._read_links()
         self._forget_the_call()
@@ -344,6 +371,16 @@ class Turn:
             copy.session = session.snapshot(copy.count if copy.is_stored else session.count - 1)
         return copy.session
 
+    def _surroundings(self) -> Surroundings:
+        """These are kept with the latest session's copy, to spare the next call some reads."""
+        top = self.top
+        if top is None or (copy := self._loaded.get(top.id)) is None:
+            return Surroundings(self.scope, 0)
+        known = copy.surroundings
+        if known is None or known.last_turn != top.last_turn or known.scope != self.scope:
+            known = copy.surroundings = Surroundings(self.scope, top.last_turn)
+        return known
+
     def _copy_of(self, session: Session) -> Copy:
         copy = self._loaded.get(session.id)
         if copy is None or copy.session is not session:
@@ -360,9 +397,10 @@ class Turn:
         return (self.timeline and self.timeline.version(session)) or session
 
     def _latest_on(self, timeline: Timeline) -> Session | None:
-        current, links = timeline.current(), self.links
-        if not links or links[0].count:
+        current = timeline.current()
+        if self.top is None or self.top.count:
             return current
+        links = self.links
         # An empty session holds the brief of a refused call, or one that the program prepared.
         is_next = current is None or current.finished or current.id in [e.id for e in links[1:2]]
         return self._load_if_sound(links[0].id) if is_next else current
@@ -384,7 +422,7 @@ class Turn:
             return copy.session if copy else None
         copy = self._copies.take(id)
         known = copy.count if copy else 0
-        top = self.links[0] if self.links else None
+        top = self.top
         tail = top.tail if top and top.id == id and top.count == known else None
         record = tail or self._store.read(id, max(known - 1, 0))
         if copy and record:

@@ -10,11 +10,21 @@ from thoughtline.core.errors import FormatError, ReasoningError
 from thoughtline.core.header import Header
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
-from thoughtline.stores.records import Content, Entry, Record, Scope, thought_bytes
+from thoughtline.stores.records import Content, Entry, Link, Record, Scope, thought_bytes
 
 CACHED_SESSIONS = 1024
 CACHED_BYTES = 64_000_000
 _COURTESY_WAIT = 0.1
+
+
+@attrs.define(weakref_slot=False)
+class Surroundings:
+    """What has been found out about a scope since a session last became its latest."""
+
+    scope: Scope
+    last_turn: int
+    has_no_others: bool = False
+    start: list[Link] | None = None
 
 
 @attrs.define(weakref_slot=False)
@@ -30,6 +40,7 @@ class Copy:
     content: Content | None = None  # Of its last call, which made thought `number`.
     number: int = 0
     agents: set[str | None] = attrs.Factory(set)  # Those whose calls wrote to it.
+    surroundings: Surroundings | None = None
 
     def take_in(self, entries: Sequence[Entry]) -> None:
         """Add thoughts that were read from the store."""

@@ -107,7 +107,8 @@ def _has_total(session: Session, step: Step) -> bool:
 
 def _may_have_a_twin(turn: Turn) -> bool:
     """Whether another unfinished session is as long as the latest, which needs no loading."""
-    return bool(turn.others) and any(link.count == turn.links[0].count for link in turn.others)
+    others = turn.others
+    return bool(others) and any(link.count == turn.links[0].count for link in others)
 
 
 def _among_several(turn: Turn, latest: Session, step: Step) -> Route:
