@@ -39,6 +39,7 @@ class Server:
         self.programs, self.fsync = programs, fsync
         self.folder = Path(tempfile.mkdtemp(prefix="thoughtline-pg-"))
         self.port = free_port()
+        self._reused = None
 
     def __enter__(self):
         if USER:
@@ -71,6 +72,13 @@ class Server:
         with psycopg.connect(f"{base}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{base}/{name}"
+
+    def emptied_database(self):
+        """The same database each time, with nothing in it. A new one has 300 files."""
+        self._reused = self._reused or self.new_database()
+        with psycopg.connect(self._reused, autocommit=True) as connection:
+            connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        return self._reused
 
     def dump(self, url):
         return subprocess.check_output([self.programs / "pg_dump", "--clean", url])

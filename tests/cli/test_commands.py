@@ -190,6 +190,15 @@ def test_prune_deletes_only_what_is_older(run, stored):
     assert listed(run) == ["abcdefgh-2"]
 
 
+def test_prune_erases_one_conversation(run, home):
+    sessions = [Session("Task", conversation=name) for name in ("ann", "bob", "ann")]
+    fill(home / ".thoughtline" / "sessions.db", *sessions)
+    for wrong in ([], ["--conversation", " "], ["--conversation", "ann", "--older-than", "1d"]):
+        assert run("prune", *wrong).status == 2
+    assert run("prune", "--conversation", "ann").out == "Deleted 2 sessions.\n"
+    assert listed(run) == [sessions[1].id]
+
+
 def test_skill_version_and_help(run):
     assert run("skill").out.startswith("---\nname:")
     assert run("--version") == (0, f"thoughtline {version('thoughtline')}\n", "")

@@ -35,7 +35,7 @@ class TestPostgres(StoreContract):
         self.server = server
 
     def make_store(self):
-        return PostgresStore(self.server.new_database())
+        return PostgresStore(self.server.emptied_database())
 
 
 TEXT = (

@@ -7,16 +7,12 @@ from contextlib import closing
 
 import psycopg
 import pytest
+from databases import execute
 from helpers import refusal, send, step
 
 from thoughtline.notes import Gap
-from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore, open_store
+from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore, open_store, sqlite
 from thoughtline.tools import SequentialThinking
-
-
-def execute(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        return connection.execute(statement).fetchall()
 
 
 @pytest.fixture
@@ -105,6 +101,14 @@ class TestSqlite:
             assert "Free some space." in caplog.text
             store._writer.connection.execute("PRAGMA max_page_count = 10000")
             assert send(tool, step(2, text="x" * 50_000)).thought.number == 2
+
+    def test_a_disk_that_is_nearly_full_is_logged_once(self, path, caplog, monkeypatch):
+        monkeypatch.setattr(sqlite, "_LOOK_AT_THE_DISK_EVERY", 0)
+        with SqliteStore(path) as store:
+            for free, warnings in ((50e9, 0), (3e8, 1), (2e8, 1)):
+                monkeypatch.setattr("shutil.disk_usage", lambda _, free=free: (100e9, 0, free))
+                store.create()
+                assert caplog.text.count("nearly full: 300 MB") == len(caplog.records) == warnings
 
     def test_writes_that_the_system_refuses(self, path):
         program = """if True:

@@ -1,13 +1,13 @@
 """Several processes, or several store objects, on one database."""
 
 import asyncio
-import multiprocessing
 import os
 import random
 import threading
 import time
 
 import pytest
+from databases import fork, in_processes
 from helpers import in_threads, numbers, refusal, send, step
 
 from thoughtline import Limits
@@ -17,19 +17,6 @@ from thoughtline.tools import DeepReasoning, SequentialThinking
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 ROOMY = Limits(thoughts=1_000_000)
-
-
-def fork(target, *arguments):
-    process = multiprocessing.get_context("fork").Process(target=target, args=arguments)
-    process.start()
-    return process
-
-
-def in_processes(work, count=4):
-    processes = [fork(work, index) for index in range(count)]
-    for process in processes:
-        process.join()
-    assert [process.exitcode for process in processes] == [0] * count
 
 
 def test_four_processes_write_one_gapless_session(location):

@@ -20,7 +20,7 @@ _COMMANDS = {
     "list": ("sessions", "list stored sessions, newest first"),
     "show": ("sessions", "print a session"),
     "export": ("sessions", "write a session as a view or in a file format"),
-    "prune": ("sessions", "delete old sessions"),
+    "prune": ("sessions", "delete old sessions, or a conversation's"),
     "skill": ("mcp", "print the skill that teaches an agent to use the tools"),
     "mcp": ("mcp", "serve the tools over MCP"),
 }

@@ -203,9 +203,10 @@ def _format_of(output: Path) -> str:
 
 
 def add_prune_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("--conversation", metavar="NAME", help="erase all of this conversation")
+    which.add_argument(
         "--older-than",
-        required=True,
         type=_age,
         metavar="AGE",
         help=f"the time since a session's last thought: {_AGE_FORM}",
@@ -215,7 +216,11 @@ def add_prune_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_prune(args: argparse.Namespace) -> int:
     with _existing_store(args) as store:
-        print(f"Deleted {counted(store.prune(args.older_than), 'session')}.")
+        if args.conversation is None:
+            count = store.prune(args.older_than)
+        else:
+            count = store.delete_conversation(args.conversation)
+    print(f"Deleted {counted(count, 'session')}.")
     return 0
 
 

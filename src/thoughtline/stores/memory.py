@@ -71,6 +71,7 @@ class _Shelf:
     size: int = 0
     # Each scope has its latest link last. A link's facts are brought up to date as it is read.
     scopes: dict[Scope, dict[str, Link]] = attrs.Factory(dict)
+    last_turn: int = 0
     changes: int = 0
     # The last turn, which serves again if there have been only that many changes.
     parked: tuple[int, Turn] | None = None
@@ -160,7 +161,13 @@ class MemoryStore(Store):
             self._require_space(header, size, kept)
             kept = kept or self._new(header)
             self._append(kept, change, size)
-            for scope in scopes[1:] if top and top[0].id == header.id else scopes:
+            # Another tool or agent may have written since, and `recall` goes by the last of all.
+            is_latest = (
+                top
+                and top[0].id == header.id
+                and top[0].last_turn == self._conversations[scopes[0].conversation].last_turn
+            )
+            for scope in scopes[1:] if is_latest else scopes:
                 self._make_latest(kept, scope)
             for shelf in kept.shelves:
                 shelf.changes += 1
@@ -343,8 +350,10 @@ class MemoryStore(Store):
                 links[kept.header.id] = self._current(links[kept.header.id])
 
     def _make_latest(self, kept: _Kept, scope: Scope) -> None:
-        links = self._shelve(kept, scope.conversation).scopes.setdefault(scope, {})
+        shelf = self._shelve(kept, scope.conversation)
+        links = shelf.scopes.setdefault(scope, {})
         old, turn = links.pop(kept.header.id, None), next(self._ticks)
+        shelf.last_turn = turn
         if old is None:
             kept.scopes.append(scope)
         links[kept.header.id] = kept.link(old.first_turn if old else turn, turn)
