@@ -1,7 +1,9 @@
 from datetime import timedelta
+from functools import partial
 from itertools import count
 
 import pytest
+from attrs import evolve
 from helpers import refusal, send, step
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from thoughtline import Brief, Session
 from thoughtline.notes import Finding
 from thoughtline.serializers import JsonLinesSerializer, JsonSerializer, YamlSerializer
-from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore, open_store
+from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore, Store, open_store
 from thoughtline.testing import StoreContract
 from thoughtline.testing.fakes import AWKWARD
 from thoughtline.tools import SequentialThinking
@@ -36,6 +38,35 @@ class TestPostgres(StoreContract):
 
     def make_store(self):
         return PostgresStore(self.server.emptied_database())
+
+
+@pytest.mark.parametrize("missing", ["read", "write", "recent", "locate", "page", "remove"])
+def test_a_half_written_store_is_a_type_error(missing):
+    methods = {name: vars(MemoryStore)[name] for name in Store.__abstractmethods__ - {missing}}
+    with pytest.raises(TypeError, match=missing):
+        type("Half", (Store,), methods)()
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("read", lambda right, id, after: (r := right(id, after)) and evolve(r, token="x")),
+        ("write", lambda right, change: right(evolve(change, top=None))),
+        ("recent", lambda right, scope, limit: right(scope._replace(agent=None), limit)),
+        ("locate", lambda right, key: None),
+        ("page", lambda right, listing: right(evolve(listing, conversation=None))),
+        ("remove", lambda right, id, count=None: right(id)),
+    ],
+)
+def test_the_contract_finds_a_fault_in_each_method(name, fault):
+    class Faulty(StoreContract):
+        def make_store(self):
+            store = MemoryStore()
+            setattr(store, name, partial(fault, getattr(store, name)))
+            return store
+
+    with pytest.raises(AssertionError):
+        Faulty().check_all()
 
 
 TEXT = (

@@ -4,15 +4,20 @@ import asyncio
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+import attrs
+from typing_extensions import override
+
 from thoughtline.core.limits import Limits
 from thoughtline.core.session import Session
-from thoughtline.stores import Store
+from thoughtline.core.values import Thought
+from thoughtline.stores import Change, Entry, Scope, Store, Turn
 from thoughtline.testing.contracts import Contract, expect, refused
 from thoughtline.testing.fakes import AWKWARD, FixedClock, sample_sessions
-from thoughtline.tools import Reason, Recall, Reply, SequentialThinking
+from thoughtline.tools import Reason, Recall, Reply, SequentialThinking, ThinkDeep
 
 
 def _step(number: int, total: int = 9, text: str = "") -> dict[str, Any]:
@@ -35,12 +40,101 @@ def _counts(store: Store, conversation: str = "c") -> list[int]:
     return [session.count for session in SequentialThinking(store=store).sessions(conversation)]
 
 
+_HERE = Scope("c", "tool", "")
+
+
+def _change(session: Session, after: int | None, **fields: Any) -> Change:
+    """The write that brings a store from `after` thoughts up to the session."""
+    entries = [Entry(thought) for thought in session.thoughts[after or 0 :]]
+    usual = {"entries": entries, "finished": session.finished, "keys": {}, "scopes": [_HERE]}
+    return Change(header=session.header, after=after, **usual | fields)
+
+
+def _thinking(count: int) -> Session:
+    session = Session(conversation="c")
+    for number in range(count):
+        session.think(f"Thought {number}.")
+    return session
+
+
+def _recent_ids(store: Store, scope: Scope, limit: int = 9) -> list[str]:
+    return [link.id for link in store.recent(scope, limit)]
+
+
+class _Failing(SequentialThinking):
+    @override
+    def reply(self, session: Session, thought: Thought) -> dict[str, Any]:
+        raise RuntimeError("This tool fails once its thought is made.")
+
+
 class StoreContract(Contract):
     """What every `Store` must do."""
 
     def make_store(self) -> Store:
         """A new, empty store. The suite closes it."""
         raise NotImplementedError("Define make_store in your subclass.")
+
+    # The six methods
+
+    def test_read_gives_what_write_was_given(self) -> None:
+        with self.make_store() as store:
+            session = _thinking(2)
+            entries = [Entry(session.thought(1)), Entry(session.thought(2), b"said", b"\0id")]
+            expect(store.read(session.id, 0), None)
+            expect(store.write(_change(session, None, entries=entries, token="secret")), True)
+            for after in range(4):
+                record = store.read(session.id, after)
+                found = record and (record.header, [*record.entries], record.token)
+                expect(found, (session.header, entries[after:], "secret"))
+
+    def test_a_write_that_is_not_as_expected_changes_nothing(self) -> None:
+        with self.make_store() as store:
+            session, other = _thinking(1), _thinking(1)
+            store.write(_change(session, None, token="first"))
+            links = store.recent(_HERE, 9)
+            session.think("Two.")
+            for change in (
+                _change(session, None),
+                _change(session, 0),
+                _change(session, 2),
+                _change(session, 1, token="second"),
+                _change(session, 1, top=[]),
+                _change(other, 0),
+                _change(other, None, top=[attrs.evolve(links[0], count=0)]),
+            ):
+                expect(store.write(attrs.evolve(change, keys={b"key": 1})), False)
+                expect((store.recent(_HERE, 9), store.locate(b"key")), (links, None))
+                expect([summary.count for summary in store.list()], [1])
+            expect(store.write(_change(session, 1, top=links)), True)
+
+    def test_recent_gives_a_scopes_links_latest_first(self) -> None:
+        with self.make_store() as store:
+            a, b, c = _thinking(1), _thinking(0), _thinking(0)
+            store.write(_change(a, None))
+            store.write(_change(b, None))
+            store.write(_change(c, None, scopes=[Scope("c", "tool", "agent")]))
+            last = a.conclude("Done.")
+            store.write(_change(a, 1))
+            first, second = store.recent(_HERE, 9)
+            expect((first.id, first.count, first.finished), (a.id, 2, True))
+            expect((first.updated, second.updated), (last.time, b.header.created))
+            expect(first.first_turn < second.first_turn <= second.last_turn < first.last_turn, True)
+            expect(_recent_ids(store, Scope("c")), [a.id, c.id, b.id])
+            expect(_recent_ids(store, Scope("c", "tool"), 2), [a.id, c.id])
+            expect(_recent_ids(store, Scope("c", None, "agent")), [c.id])
+            expect(store.recent(Scope("c", "other"), 9) + store.recent(Scope("other"), 9), [])
+
+    def test_a_key_is_overwritten_and_goes_with_its_session(self) -> None:
+        with self.make_store() as store:
+            a, b = _thinking(2), _thinking(1)
+            store.write(_change(a, None, keys={b"moved": 2, b"own": 0}))
+            expect(store.locate(b"moved"), (a.id, 2))
+            store.write(_change(b, None, keys={b"moved": 1}))
+            expect([store.remove(a.id, count) for count in (1, 2, None)], [False, True, False])
+            expect((store.locate(b"moved"), store.locate(b"own")), ((b.id, 1), None))
+            expect(_recent_ids(store, _HERE), [b.id])
+
+    # Programs
 
     def test_a_created_session_opens_with_its_thoughts(self) -> None:
         with self.make_store() as store:
@@ -144,6 +238,68 @@ class StoreContract(Contract):
             successor.think("Saved.")
             expect(store.open(successor.id), successor)
 
+    def test_a_fork_is_stored_apart_and_is_as_new_as_its_making(self) -> None:
+        with self.make_store() as store:
+            old = Session(conversation="c", clock=FixedClock(store.clock() - 1000))
+            old.think("Shared.")
+            old.think("Left behind.")
+            fork = store.add(old).fork(at=1)
+            expect(store.prune(timedelta(seconds=500)), 1)
+            fork.think("Its own.")
+            expect([t.text for t in store.open(fork.id).thoughts], ["Shared.", "Its own."])
+            expect([summary.id for summary in store.list(conversation="c")], [fork.id])
+
+    def test_deleting_a_conversation_removes_all_of_it_and_nothing_else(self) -> None:
+        with self.make_store() as store:
+            tool, kept = ThinkDeep(store=store), _send(store, _step(1), "other").session_id
+            token = tool.call({"step": "One."}, conversation="c").data["continuation_id"]
+            _send(store, _step(1), id="x")
+            Reason(store=store).start("Prepared.", conversation="c", agent="a")
+            store.create(conversation="c").fork()
+            expect([store.delete_conversation("c") for _ in range(2)], [5, 0])
+            expect([summary.id for summary in store.list()], [kept])
+            expect(_send(store, _step(1), id="x").repeated, False)
+            reply = tool.call({"step": "Two.", "continuation_id": token}, conversation="other")
+            expect(reply.thought and reply.thought.number, 1)
+
+    # Tools
+
+    def test_agents_keep_their_own_sessions(self) -> None:
+        with self.make_store() as store:
+            tool = SequentialThinking(store=store)
+            for number in (1, 2):
+                for agent in ("a", "b", None):
+                    reply = tool.call(_step(number), conversation="c", call_id="x", agent=agent)
+                    expect(reply.repeated, False)
+            agents = [[t.agent for t in session.thoughts] for session in tool.sessions("c")]
+            expect(agents, [["a", "a"], ["b", "b"], [None, None]])
+
+    def test_a_rewound_history_goes_to_a_fork(self) -> None:
+        with self.make_store() as store:
+            for number in (1, 2):
+                _send(store, _step(number), id=f"call-{number}")
+            tool, again = SequentialThinking(store=store), _step(2, text="Another way.")
+            tool.call(again, conversation="c", call_id="call-3", history=[("call-1", _step(1))])
+            texts = [[t.text for t in session.thoughts] for session in tool.sessions("c")]
+            expect(texts, [["Step 1 of 9.", "Step 2 of 9."], ["Step 1 of 9.", "Another way."]])
+
+    def test_a_turn_that_fails_leaves_nothing_behind(self) -> None:
+        with self.make_store() as store:
+            _send(store, _step(1))
+            for call in (_step(2), _step(1, 5)):
+                with suppress(RuntimeError):
+                    _Failing(store=store).call(call, conversation="c", call_id="x")
+                expect(_counts(store), [1])
+            reply = _send(store, _step(2), id="x")
+            expect((reply.repeated, _counts(store)), (False, [2]))
+
+    def test_recall_gives_the_session_that_was_written_to_last(self) -> None:
+        with self.make_store() as store:
+            id = _send(store, _step(1)).session_id
+            Reason(store=store).call({"thought": "In between."}, conversation="c")
+            _send(store, _step(2))
+            expect(Recall(store).call({}, conversation="c").session_id, id)
+
     def test_interleaved_chains_and_conversations_stay_apart(self) -> None:
         with self.make_store() as store:
             for number, total in ((1, 3), (1, 4), (2, 3), (2, 4), (3, 4)):
@@ -200,7 +356,7 @@ class StoreContract(Contract):
             def issue(turn: Any, _: None) -> Any:
                 return turn.token(turn.latest())
 
-            def resume(turn: Any, token: str) -> bool:
+            def resume(turn: Turn, token: str) -> bool:
                 if session := turn.resume(token):
                     turn.attach(session)
                 return bool(session)
