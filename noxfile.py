@@ -104,6 +104,8 @@ def fuzz(session):
     if not session.posargs:
         session.run("python", "tests/evidence/generated.py")
         session.run("python", "-m", "transcripts.generated", env=BENCHMARKS)
+        for target, seeds in (("files", "90000"), ("sqlite", "5000")):
+            session.run("python", "-m", "version_1.fuzz", target, seeds, env=BENCHMARKS)
 
 
 @nox.session

@@ -78,7 +78,7 @@ def steps_a_second(server, count):
 def rows():
     yield from sqlite_rows()
     if programs := find_programs():
-        with Server(programs) as server:
+        with Server(programs, fsync=True) as server:
             eight, one = steps_a_second(server, 8), steps_a_second(server, 1)
         yield "PostgreSQL, 8 workers", eight, "1 worker", one, "steps/s", None
 

@@ -158,7 +158,7 @@ def print_growth():
             "SQLite": stack.enter_context(SqliteStore(Path(folder, "a.db"))),
         }
         if programs := find_programs():
-            url = stack.enter_context(Server(programs)).new_database()
+            url = stack.enter_context(Server(programs, fsync=True)).new_database()
             stores["PostgreSQL"] = stack.enter_context(PostgresStore(url))
         for size in SIZES:
             repeats = max(1, 200 // size)

@@ -10,6 +10,7 @@ from timing import print_comparison
 COMPARISONS = (
     "in_process",
     "durable",
+    "crowding",
     "mcp_round_trip",
     "whole_run",
     "commands",

@@ -360,7 +360,7 @@ def _neighbours(
             distance = 0
             with closing(connection.execute(select, (start,))) as rows:
                 for id, text in rows:
-                    if id in ids or distance > _NEARBY_BYTES:
+                    if id in ids or distance > _NEARBY_BYTES or text is None:  # None is corrupt.
                         break
                     found[id] = text
                     distance += min(len(text), _LEAST_ON_A_PAGE)

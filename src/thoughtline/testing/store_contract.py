@@ -46,8 +46,8 @@ _HERE = Scope("c", "tool", "")
 def _change(session: Session, after: int | None, **fields: Any) -> Change:
     """The write that brings a store from `after` thoughts up to the session."""
     entries = [Entry(thought) for thought in session.thoughts[after or 0 :]]
-    usual = {"entries": entries, "finished": session.finished, "keys": {}, "scopes": [_HERE]}
-    return Change(header=session.header, after=after, **usual | fields)
+    fields = {"entries": entries, "keys": {}, "scopes": [_HERE]} | fields
+    return Change(header=session.header, after=after, finished=session.finished, **fields)
 
 
 def _thinking(count: int) -> Session:
