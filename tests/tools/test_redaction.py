@@ -17,7 +17,7 @@ from thoughtline.stores import open_store
 from thoughtline.tools import DeepReasoning, Reason, SequentialThinking, Step, ThinkDeep, Tool
 
 SECRET = "sk-Hunter2Hunter2"
-TRACE = "hunter"  # What is left of it if it is cut, or its case is changed, before it is redacted.
+TRACE = b"hunter"  # What is left if it is cut, or its case is changed, before it is redacted.
 LONG = "sk-" + "Hunter2" * 12
 
 
@@ -33,7 +33,8 @@ def store(tmp_path):
         saved = [JsonSerializer().dumps(store.open(s.id)) for s in store.list(limit=1000)]
         assert saved
         for data in (*saved, *(path.read_bytes() for path in tmp_path.glob("s.db*"))):
-            assert re.findall(rb".{0,60}%s" % TRACE.encode(), data, re.IGNORECASE)[:3] == []
+            at = data.lower().find(TRACE)
+            assert at < 0, data[max(at - 60, 0) : at + 20]
 
 
 def least(schema):
