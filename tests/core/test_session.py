@@ -562,6 +562,13 @@ class TestPlans:
         session.think("More.", notes=notes * (not at_once))
         assert session.notes(Task) == notes
 
+    def test_a_withdrawn_task_waits_for_nothing(self):
+        session = Session()
+        session.think("Plan.", notes=[Task("a", "A.", ["b"]), Task("c", "C.", ["d", "e", "a"])])
+        session.think("Dropped.", notes=[Task("z", "Z.", ["b"])])
+        session.revise(2, "Freed.", notes=[Task("a", "A.")])
+        assert session.think("More.", notes=[Task("b", "B.", ["c"])]).number == 4
+
     def test_carrying_on_brings_the_brief_and_what_is_open(self):
         old = Session(
             Brief("Task", constraints=["Cheap"]), limits=Limits(thoughts=9), ids=SequentialIds()

@@ -7,6 +7,8 @@ from thoughtline import Brief, Session
 from thoughtline.notes import (
     Background,
     Check,
+    Evidence,
+    File,
     Gap,
     Issue,
     Proposal,
@@ -119,6 +121,33 @@ class TestDiscards:
             None,
         )
 
+    def test_a_thought_that_it_revised_within_itself_stays_gone(self, s):
+        s.branch("a", "Or.")
+        s.think("A sighting.", branch="a", kind="evidence", notes=[Quote("misread")])
+        s.branch("b", "From a.")
+        s.revise(2, "Corrected.", branch="b")
+        s.consolidate("Not b.", discard={"b": "Slow."})
+        s.revise(2, "Corrected again.")
+        s.consolidate("Not a.", discard={"a": "No."})
+        assert (numbers(s.live()), s.standing(Quote), s.branches["b"].reason) == (
+            [5, 7],
+            [],
+            "Slow.",
+        )
+        s.think("Knows of the discard.", cites=[2, 7])
+        s.think("Does not.", cites=[2])
+        assert numbers(s.in_doubt()) == [9]
+
+    def test_a_plain_thought_with_a_verdict_or_evidence_is_a_sighting(self, s):
+        s.propose("A claim.")
+        s.branch("a", "Tested.", notes=[Verdict("hyp_001", "supports")])
+        s.think("Seen.", branch="a", cites=[1], notes=[Evidence("log")])
+        s.consolidate("No.", discard={"a": "No."}, cites=[2, 3])
+        s.think("So.", cites=[2, 3])
+        assert s.in_doubt() == ()
+        s.revise(1, "Changed.")
+        assert numbers(s.in_doubt()) == undercut(s)[0] == [4, 5]
+
     def test_citing_what_it_saw_raises_no_doubt(self, s):
         s.branch("a", "An option.", notes=[Quote("one")])
         s.branch("b", "Another.", notes=[Quote("two")])
@@ -167,6 +196,19 @@ class TestRestating:
         assert s.revise(2, "Its own thought.", notes=same).hypothesis == "hyp_002"
         assert s.propose("A claim.", replaces="hyp_002").hypothesis == "hyp_003"
         assert s.carry_on().propose("A claim.").hypothesis == "hyp_003"
+
+    def test_one_that_stands_again_is_the_one_restated(self, s):
+        s.propose("A claim.")
+        s.branch("a", "Or.")
+        s.revise(1, "Reworded.", branch="a", notes=[Proposal("A claim.")])
+        s.consolidate("No.", discard={"a": "No."})
+        assert (s.hypothesis("hyp_001").status, s.progress().untested) == ("proposed", ["hyp_001"])
+        assert s.propose("A claim.").hypothesis == "hyp_001"
+
+    def test_a_replaced_one_is_not_open_and_a_self_judged_one_is_not_tested(self, s):
+        s.propose("First.")
+        s.propose("Second.", replaces="hyp_001", notes=[Verdict("hyp_002", "supports")])
+        assert (s.progress().untested, s.progress().tested) == ([], False)
 
     def test_a_restatement_falls_with_its_hypothesis(self, s):
         s.propose("A claim.")
@@ -232,6 +274,46 @@ class TestDoubt:
         s.verify("hyp_001", "Unclear.", verdict="inconclusive")
         s.verify("hyp_001", "And back.", verdict=first)
         assert s.in_doubt() == ()
+
+    def test_any_thought_can_propose_a_guess_or_refute_its_own(self, s):
+        s.branch("a", "A guess.", notes=[Proposal()])
+        s.propose("A non-starter.", notes=[Verdict("hyp_002", "refutes")])
+        s.verify("hyp_001", "No.", verdict="refutes")
+        s.think("On the guess.", cites=[1])
+        s.think("On the non-starter.", cites=[2])
+        assert numbers(s.in_doubt()) == [4]
+
+    @pytest.mark.parametrize("later", [1, 5])
+    def test_any_refutation_weighs_the_change(self, s, later):
+        for claim in ("One.", "Two."):
+            s.propose(claim)
+        s.think("So.", cites=[1])
+        s.verify("hyp_001", "No.", verdict="refutes", cites=[1])
+        s.think("Weighs it.", cites=[3, 4])
+        s.think("Weighs it at first hand.", cites=[1, 2, 4])
+        for _ in range(later):
+            s.verify("hyp_001", "No again.", verdict="refutes")
+        assert numbers(s.in_doubt()) == [3]
+        s.verify("hyp_001", "Yes.", verdict="supports")
+        s.verify("hyp_001", "No after all.", verdict="refutes")
+        assert numbers(s.in_doubt()) == undercut(s)[0] == [3]
+
+    def test_a_revision_weighs_only_the_versions_before_it(self, s):
+        s.think("First.")
+        s.revise(1, "Second.")
+        s.think("On the first.", cites=[1])
+        s.think("On the second.", cites=[2])
+        s.revise(1, "Third.", cites=[3])
+        s.revise(1, "Fourth.")
+        assert [doubt.ended_by for doubt in s.doubts(3)] == [6]
+        assert [doubt.premise for doubt in s.doubts(s.think("So.", cites=[3, 4, 2]).number)] == [2]
+
+    def test_a_step_reached_two_ways_is_named_once(self, s):
+        s.think("A premise.")
+        s.think("So.", cites=[1])
+        s.think("Both.", cites=[1, 2])
+        s.revise(1, "Changed.")
+        assert undercut(s)[0] == [2, 3]
 
     def test_every_replacement_has_weighed_the_change(self, s):
         s.propose("First.")
@@ -311,6 +393,11 @@ class TestNotes:
         assert failures_after(s.branch("a", "Passes here.", notes=check(True))) == []
         assert failures_after(s.consolidate("No.", discard={"a": "No."})) == [1]
         assert failures_after(s.revise(1, "A mistake.")) == []
+
+    def test_a_file_counts_once(self, s):
+        for _ in range(2):
+            s.think("Read.", notes=[File("a.py")])
+        assert s.standing(File) == [(2, File("a.py"))]
 
     def test_an_input_outlives_a_revision_and_case_matters_in_code(self, s):
         s.think("Start.", notes=[Background("Since Monday"), Symbol("old"), Quote("seen")])

@@ -5,7 +5,7 @@ from helpers import refusal
 
 from thoughtline import Brief, Limits, Session
 from thoughtline.confidence import agreement
-from thoughtline.notes import Check, Gap, Quote, Verdict
+from thoughtline.notes import Check, Evidence, Gap, Quote, Verdict
 from thoughtline.planning import audit, compare
 
 FOUND = Quote("42 passed", "found", "bash")
@@ -90,6 +90,64 @@ def test_a_verdict_either_way_counts_if_it_came_after_the_proposal(s, verdict):
     assert ending(s, 1, notes=[FOUND]) == "observed"
     s.verify("hyp_001", "Tested.", verdict=verdict)
     assert ending(s) == ending(s, 2) == "claimed"
+
+
+def test_an_answer_that_names_a_hypothesis_rests_on_no_other(s):
+    propose_and_test(s, "Tested.", "supports", notes=[FOUND])
+    propose_and_test(s, "Also tested.", "supports")
+    assert ending(s) == "observed"
+    assert ending(s, notes=[Evidence("log", "hyp_002", True)]) == "claimed"
+
+
+def test_evidence_that_is_not_against_the_verdict_need_not_be_cited(s):
+    s.propose("A claim.")
+    s.add_evidence("For it.", supports="hyp_001")
+    s.think("Against nothing.", notes=[Evidence("log", supports=False)])
+    s.verify("hyp_001", "Holds.", verdict="supports")
+    assert ending(s, 4) == "claimed"
+
+
+def test_a_review_lends_the_answer_nothing_that_it_judged(s):
+    s.conclude("First answer.", notes=[FOUND])
+    s.add_review(1, "Fine.", verdict="agrees")
+    assert ending(s, 2) == "none no_hypothesis"
+
+
+def test_a_quote_that_was_never_looked_up_does_not_excuse_a_missing_one(s):
+    s.think("Invented.", notes=[MISSING])
+    s.think("Again.", notes=[Quote(MISSING.text)])
+    assert (ending(s, 1, 2), ending(s, 2)) == ("claimed missing_quote", "claimed")
+
+
+def test_what_was_carried_over_is_judged_like_the_rest():
+    old = Session(Brief("Task", constraints=["Cheap"]))
+    old.propose("One.", notes=[Check("dependencies", False, "No.")])
+    old.propose("Two.")
+    s = old.carry_on()
+    checked = [Check("constraints", True, "Yes."), Check("dependencies", True, "Yes.")]
+    s.branch("a", "Seen.", notes=[Evidence("log", "hyp_001", True)])
+    s.consolidate("No.", discard={"a": "No."}, notes=checked)
+    assert (ending(s), ending(s, 1)) == ("claimed", "claimed untested_hypothesis")
+    s.propose("Three.", replaces="hyp_001")
+    assert ending(s, 1) == "claimed replaced_hypothesis"
+
+
+def test_a_doubtful_check_matters_only_if_it_is_the_support():
+    s = Session(Brief("Task", constraints=["Cheap"]))
+    s.think("A premise.")
+    s.think("Other.", cites=[1], notes=[Check("dependencies", True, "Yes.")])
+    s.revise(1, "Changed.", notes=[Check("constraints", True, "Yes.")])
+    assert ending(s) == "claimed"
+    s.think("Checked.", cites=[1], notes=[Check("constraints", True, "Yes.")])
+    assert (ending(s), ending(s, notes=[FOUND])) == ("claimed unsound_conclusion", "observed")
+
+
+def test_a_tested_verdict_outlives_its_discarded_branch(s):
+    s.branch("a", "Or.")
+    s.propose("A guess.", branch="a")
+    s.verify("hyp_001", "No.", verdict="refutes", branch="a", cites=[2])
+    s.consolidate("No.", discard={"a": "No."})
+    assert ending(s, 3) == "claimed"
 
 
 def test_a_tested_no_rests_on_the_grounds_of_the_guess(s):

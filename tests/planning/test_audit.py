@@ -6,7 +6,7 @@ import pytest
 from helpers import in_threads, refusal, send, step
 
 from thoughtline import Brief, Limits, Session
-from thoughtline.notes import Check, Gap, NextAction, Quote, Risk, Task
+from thoughtline.notes import Check, Finding, Gap, NextAction, Quote, Risk, Task
 from thoughtline.planning import AuditCheck, audit, guidance, handoff, outstanding
 from thoughtline.planning.checks import CHECKS
 from thoughtline.testing import assert_audit_passes
@@ -209,6 +209,75 @@ def test_each_check_trips_and_spares_its_twin(code, bad):
     assert all("\n" not in f.advice and list(f.thoughts) == CONCERNED[code] for f in found)
 
 
+def codes(session):
+    return [finding.code for finding in audit(session).findings]
+
+
+def test_an_unfinished_session_lacks_support_only_with_nothing_to_rest_on():
+    s = Session("Task")
+    assert codes(s) == ["unfinished", "no_hypothesis"]
+    s.think("Invented.", notes=[Quote("one", "missing")])
+    assert codes(s) == ["unfinished", "no_hypothesis", "missing_quote"]
+    s.think("Seen.", notes=[Quote("two")])
+    assert codes(s) == ["unfinished", "missing_quote"]
+
+
+def test_an_answer_without_support_is_told_what_it_could_cite():
+    s = Session("Task")
+    s.think("Seen.", notes=[Quote("one")])
+    s.think("Invented.", notes=[Quote("two", "missing")])
+    s.conclude("Answer.")
+    assert audit(s).errors[0].advice.endswith("cite those it rests on, like thought 1.")
+    s.verify(s.propose("A claim.").hypothesis, "Holds.", verdict="supports")
+    s.conclude("Answer.", cites=[3])
+    assert audit(s).errors[0].advice.endswith("like thought 5.")
+
+
+def test_what_is_withdrawn_or_weighed_draws_no_warning():
+    s = Session()
+    s.propose("Revised.")
+    s.revise(1, "No claim.")
+    s.propose("Replaced.")
+    s.propose("Stands.", replaces="hyp_002")
+    s.add_evidence("Against.", contradicts="hyp_003")
+    s.revise(2, "Weighed.", cites=[5])
+    s.add_evidence("Against.", contradicts="hyp_003")
+    s.verify("hyp_003", "Holds.", verdict="supports", cites=[7])
+    assert codes(s) == ["unfinished"]
+    s.branch("a", "Or.")
+    s.propose("Discarded.", branch="a")
+    s.consolidate("No.", discard={"a": "No."})
+    s.conclude("Answer.", cites=[5, 8])
+    assert codes(s) == []
+
+
+def test_a_stale_thought_is_told_which_citation_went_stale():
+    s = Session()
+    for text in ("Stays.", "Revised before.", "Revised after."):
+        s.think(text)
+    s.revise(2, "Changed.")
+    s.think("Cites them all.", cites=[1, 2, 3])
+    s.revise(3, "Changed.")
+    assert [f.thoughts for f in audit(s).findings if f.code == "stale_thought"] == [(5, 3)]
+
+
+@pytest.mark.parametrize("grounds", [{"kind": "evidence"}, {"notes": [Finding("A leak")]}])
+def test_certainty_needs_evidence_that_was_not_revised(grounds):
+    s = Session()
+    s.think("Seen.", **grounds)
+    s.think("Sure.", confidence=1)
+    assert "unsupported_certainty" not in codes(s)
+    s.revise(1, "I misread it.")
+    assert "unsupported_certainty" in codes(s)
+
+
+def test_one_thought_with_a_quote_is_a_whole_chain_unless_it_only_asks():
+    for kind, expected in (("conclusion", []), ("question", ["open_question"])):
+        s = Session()
+        s.think("Text.", kind=kind, final=True, notes=[Quote("seen")])
+        assert codes(s) == expected
+
+
 def test_the_manual_lists_every_check_at_its_level():
     page = (Path(__file__).parents[2] / "docs" / "audit.md").read_text("utf-8")
     listed = re.findall(r"^\| `(\w+)` \| (error|gate|warning|info) \|", page, re.MULTILINE)
@@ -289,6 +358,7 @@ def test_a_conclusion_may_cite_a_dead_thought_only_with_what_ended_it(cites, uns
         ("As step 3 showed, and Steps 1 to 2", [3, 1, 2]),
         ("Do this. Step 1: stop it. Step 2: start it.", []),
         ("It fails at step 3 of the build, a misstep 2", []),
+        ("Step 3 showed it, as did step 2. Thought 1: the start", [3, 2, 1]),
         ("We thought 3 workers were enough", []),
         ("an afterthought 3; thought 2.5; thought 3x; thought 99; thought 5", []),
     ],
@@ -298,6 +368,14 @@ def test_citations_in_prose(text, cited):
     for _ in range(4):
         session.think("Step.")
     assert list(session.cited_by(session.conclude(text).number)) == cited
+
+
+def test_only_the_conclusion_cites_in_prose():
+    session = Session()
+    session.think("Step.")
+    session.conclude("By thought 1.")
+    session.think("By thought 1.")
+    assert session.cited_by(2) == session.cited_by(3) == ()
 
 
 def test_a_conclusion_that_repeats_a_label_cites_its_namesake():

@@ -41,6 +41,10 @@ def a_chain_revised_from_its_root(s, i, n):
     s.think("So.", cites=[i] if i else []) if i < n // 2 else s.revise(i - n // 2 + 1, "Better.")
 
 
+def each_thought_cites_the_two_before(s, i, n):
+    s.think("So.", cites=[i, i - 1] if i > 1 else [])
+
+
 def a_check_failed_and_withdrawn(s, i, n):
     s.revise(i, "No.") if i % 2 else s.think("Hm.", notes=[Check("constraints", False, "No.")])
 
@@ -86,6 +90,7 @@ def calls_made(add, size):
         a_task_in_the_middle_keeps_changing,
         one_thought_revised_again_and_again,
         a_chain_revised_from_its_root,
+        each_thought_cites_the_two_before,
         a_check_failed_and_withdrawn,
         one_thought_judges_every_hypothesis,
     ],

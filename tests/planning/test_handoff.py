@@ -176,6 +176,16 @@ def test_its_hypothesis_is_the_nearest_one_that_the_answer_rests_on():
         assert handoff(s).hypothesis.statement == solution
 
 
+def test_the_nearest_hypothesis_beats_a_more_confident_one():
+    s = Session("Task")
+    s.verify(s.propose("Far.").hypothesis, "Holds.", verdict="supports", confidence=1)
+    s.propose("Near.")
+    s.verify("hyp_002", "Holds.", verdict="supports", confidence=0.5, cites=[2])
+    for cites in ([3], [4]):
+        s.conclude("Answer.", cites=cites)
+        assert handoff(s).hypothesis.statement == "Near."
+
+
 def test_a_discarded_option_that_is_tested_again_can_be_the_solution():
     s = two_options("refutes")
     s.consolidate("Neither.", discard={"a": "Costly.", "b": "Slow."})
