@@ -206,6 +206,23 @@ def test_each_contrary_verdict_has_to_be_answered(s):
     assert ending(s, 5) == "claimed"
 
 
+@pytest.mark.parametrize(
+    "withdraw",
+    [lambda s: s.revise(2, "Withdrawn."), lambda s: s.consolidate("No.", discard={"a": "No."})],
+)
+def test_proposing_a_claim_afresh_sheds_nothing_that_spoke_against_it(s, withdraw):
+    s.branch("a", "Or.")
+    s.propose("A claim.", branch="a")
+    s.add_evidence("Against.", contradicts="hyp_001")
+    s.verify("hyp_001", "No.", verdict="refutes")
+    s.verify("hyp_001", "Unclear.", verdict="inconclusive")
+    withdraw(s)
+    propose_and_test(s, "a claim", "supports")
+    assert s.last.hypothesis == "hyp_002"
+    assert ending(s, 8).startswith("claimed ignored_verdict unrevised_contradiction")
+    assert not {"ignored_verdict", "unrevised_contradiction"} & {*ending(s, 3, 4, 8).split()}
+
+
 def test_the_case_for_a_refuted_guess_backs_no_answer(s):
     s.propose("A guess.")
     s.add_evidence("For it.", supports="hyp_001")

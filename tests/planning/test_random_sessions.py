@@ -7,7 +7,7 @@ from helpers import numbers
 from oracle import CONTRARY, Oracle
 from random_sessions import grow
 
-from thoughtline.notes import Check, Evidence, NextAction, Quote, Risk, Task, Verdict
+from thoughtline.notes import Check, Evidence, NextAction, Proposal, Quote, Risk, Task, Verdict
 from thoughtline.planning import handoff
 
 SEEDS = range(300)
@@ -19,6 +19,7 @@ class Answer(Oracle):
     def __init__(self, session):
         super().__init__(session.thoughts)
         self.has_terms = bool(session.brief.constraints)
+        self.claims = {self.thoughts[n].hypothesis: p.statement for n, p in self.notes(Proposal)}
         self.roots = {session.count}
         if not session.last.cites:
             self.roots |= {self.settled_by(id) for id in session.hypothesis_ids} - {None}
@@ -76,13 +77,15 @@ class Answer(Oracle):
             if self.cited.isdisjoint(later + self.replacements(id)):
                 yield "replaced"
             return
-        opposite = CONTRARY.get(self.verdict(id)[1])
-        against = {
-            n for n, v in self.sightings(Verdict) if (v.hypothesis, v.outcome) == (id, opposite)
-        }
+        twins = {other for other, claim in self.claims.items() if claim == self.claims[id]}
+        if self.settled_by(id) != max(self.settled_by(twin) or 0 for twin in twins & self.ids):
+            return
+        opposite = CONTRARY[self.verdict(id)[1]]
+        verdicts = self.sightings(Verdict)
+        against = {n for n, v in verdicts if v.hypothesis in twins and v.outcome == opposite}
         if status == "verified":
             seen = self.sightings(Evidence)
-            against |= {n for n, e in seen if e.hypothesis == id and not e.supports}
+            against |= {n for n, e in seen if e.hypothesis in twins and not e.supports}
         if against - self.cited:
             yield "ignored"
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from thoughtline.core.doubt import Doubt
 from thoughtline.core.notes import Aspect, Check, Evidence, Outcome, Quote, QuoteStatus, Verdict
 from thoughtline.core.session import Session
-from thoughtline.core.values import Hypothesis, HypothesisStatus, Kind, Thought
+from thoughtline.core.values import Hypothesis, HypothesisStatus, Kind, Thought, same
 
 _OUTCOMES = {
     HypothesisStatus.VERIFIED: Outcome.SUPPORTS,
@@ -98,6 +98,22 @@ class Basis:
     @cached_property
     def all_hypotheses(self) -> dict[str, Hypothesis]:
         return dict(self.session.hypotheses)
+
+    def judged_as(self, id: str) -> Hypothesis | None:
+        """The settled hypothesis under the answer that makes the same claim as this one.
+
+        Withdrawing a claim and proposing it afresh must not shed what spoke against it.
+        """
+        return self._settled_claims.get(self._claims[id])
+
+    @cached_property
+    def _claims(self) -> dict[str, str]:
+        return {id: same(hypothesis.statement) for id, hypothesis in self.all_hypotheses.items()}
+
+    @cached_property
+    def _settled_claims(self) -> dict[str, Hypothesis]:
+        settled = (h for h in self.hypotheses.values() if standing_verdict(h))
+        return {self._claims[h.id]: h for h in sorted(settled, key=lambda h: h.verdicts[-1])}
 
     @cached_property
     def doubts(self) -> list[Doubt]:

@@ -149,7 +149,7 @@ def _replaced_hypothesis(basis: Basis) -> Iterator[Flaw]:
 def _ignored_verdict(basis: Basis) -> Iterator[Flaw]:
     ignored: dict[str, dict[int, None]] = {}
     for number, verdict in basis.session.standing(n.Verdict):
-        hypothesis = basis.hypotheses.get(verdict.hypothesis)
+        hypothesis = basis.judged_as(verdict.hypothesis)
         if hypothesis and is_contrary(verdict, hypothesis) and number not in basis.mentioned:
             ignored.setdefault(hypothesis.id, {})[number] = None
     for id, numbers in ignored.items():
@@ -165,9 +165,9 @@ def _unrevised_contradiction(basis: Basis) -> Iterator[Flaw]:
         if evidence.supports is False and evidence.hypothesis and number not in basis.mentioned
     }
     for number, id in against:
-        status = basis.all_hypotheses[id].status
-        if id in basis.hypotheses and status is HypothesisStatus.VERIFIED:
-            yield Flaw([number], advice.ignored(session, id, [number]))
+        status, judged = basis.all_hypotheses[id].status, basis.judged_as(id)
+        if judged and judged.status is HypothesisStatus.VERIFIED:
+            yield Flaw([number], advice.ignored(session, judged.id, [number]))
         elif number not in weighed and status not in ("refuted", "revised"):
             line = f"Thought {session.thought(number).ref} contradicts {id}: revise or refute that."
             yield Flaw([number], line, minor=True)
