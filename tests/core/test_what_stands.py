@@ -205,6 +205,12 @@ class TestRestating:
         assert (s.hypothesis("hyp_001").status, s.progress().untested) == ("proposed", ["hyp_001"])
         assert s.propose("A claim.").hypothesis == "hyp_001"
 
+    def test_a_verdict_on_a_withdrawn_one_does_not_take_its_words_back(self, s):
+        s.propose("A claim.")
+        s.revise(1, "Reworded.", notes=[Proposal("A claim.")])
+        s.verify("hyp_001", "No.", verdict="refutes")
+        assert s.propose("A claim.").hypothesis == "hyp_002"
+
     def test_a_replaced_one_is_not_open_and_a_self_judged_one_is_not_tested(self, s):
         s.propose("First.")
         s.propose("Second.", replaces="hyp_001", notes=[Verdict("hyp_002", "supports")])
@@ -281,6 +287,7 @@ class TestDoubt:
         s.verify("hyp_001", "No.", verdict="refutes")
         s.think("On the guess.", cites=[1])
         s.think("On the non-starter.", cites=[2])
+        s.verify("hyp_002", "Still no.", verdict="refutes")
         assert numbers(s.in_doubt()) == [4]
 
     @pytest.mark.parametrize("later", [1, 5])
@@ -307,6 +314,15 @@ class TestDoubt:
         s.revise(1, "Fourth.")
         assert [doubt.ended_by for doubt in s.doubts(3)] == [6]
         assert [doubt.premise for doubt in s.doubts(s.think("So.", cites=[3, 4, 2]).number)] == [2]
+
+    def test_the_version_that_stands_again_does_not_weigh_a_discarded_one(self, s):
+        s.think("First.")
+        s.branch("a", "Or.")
+        s.revise(1, "Second.", branch="a")
+        s.revise(1, "Third.")
+        s.consolidate("No.", discard={"a": "No."})
+        s.think("On the second.", cites=[1, 3])
+        assert [(d.premise, d.ended_by) for d in s.doubts(6)] == [(3, 4)]
 
     def test_a_step_reached_two_ways_is_named_once(self, s):
         s.think("A premise.")

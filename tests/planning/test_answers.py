@@ -1,12 +1,13 @@
 """What an answer rests on: its support, and the flaws that do and do not fail it."""
 
 import pytest
-from helpers import refusal
+from helpers import refusal, send
 
 from thoughtline import Brief, Limits, Session
 from thoughtline.confidence import agreement
 from thoughtline.notes import Check, Evidence, Gap, Quote, Verdict
 from thoughtline.planning import audit, compare
+from thoughtline.tools import Reason
 
 FOUND = Quote("42 passed", "found", "bash")
 MISSING = Quote("42 passed", "missing")
@@ -173,6 +174,33 @@ def test_checks_of_the_whole_brief_count_after_an_earlier_thought():
     s.revise(1, "Another plan.")
     assert (ending(s), ending(s, notes=checks)) == ("claimed unsound_conclusion", "claimed")
     assert ending(s, notes=[Quote("seen")]) == "claimed"
+
+
+def test_a_failure_of_a_whole_aspect_ends_when_each_item_has_passed_since():
+    def check(passed, item=None, aspect="constraints"):
+        return Check(aspect, passed, "Why.", item)
+
+    s = Session(Brief("Task", constraints=["Cheap", "Safe"]))
+    s.think("Fails.", notes=[check(False), check(True, "Cheap")])
+    s.think("One passes.", notes=[check(True, "Safe")])
+    assert (ending(s), len(s.failed_checks())) == ("none failed_check no_hypothesis", 1)
+    s.think("The other passes.", notes=[check(True, "Cheap")])
+    assert (ending(s), s.failed_checks()) == ("claimed", [])
+    s.revise(3, "It does not.", notes=[check(False, "Cheap"), check(False, None, "dependencies")])
+    assert sorted(number for number, _ in s.failed_checks()) == [1, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("more", "is_refused"), [({}, True), ({"cites": [2]}, False), ({"verdict": "refutes"}, False)]
+)
+def test_an_answer_that_restates_a_refuted_claim_must_own_the_refutation(more, is_refused):
+    reply = send(
+        Reason(require_gates=True),
+        {"thought": "A guess.", "task": "Task", "hypothesis": "A claim"},
+        {"thought": "No.", "hypothesis_id": "hyp_001", "verdict": "refutes"},
+        {"thought": "Answer.", "hypothesis": "A claim", "done": True, **more},
+    )
+    assert reply.is_error is ("which thought 2 refuted" in reply.text) is is_refused
 
 
 def test_checks_are_no_support_where_the_brief_asks_for_nothing(s):

@@ -12,7 +12,7 @@ from thoughtline.core import validation as v
 from thoughtline.core.errors import invalid
 from thoughtline.core.limits import Limits
 from thoughtline.core.metadata import NO_METADATA, Metadata, freeze
-from thoughtline.core.notes import Check, Note, Risk, Task
+from thoughtline.core.notes import Aspect, Check, Note, Risk, Task
 
 
 class Depth(StrEnum):
@@ -80,6 +80,14 @@ class Brief:
     success_criteria: tuple[str, ...] = attrs.field(default=(), converter=_success_criteria)
     failure_context: str | None = attrs.field(default=None, validator=v.maybe(v.text))
     depth: Depth | None = attrs.field(default=None, converter=optional(_depth))
+
+    @property
+    def requirements(self) -> dict[Aspect, tuple[str, ...]]:
+        """The constraints and the success criteria, by the aspect that checks them."""
+        return {
+            Aspect.CONSTRAINTS: self.constraints,
+            Aspect.SUCCESS_CRITERIA: self.success_criteria,
+        }
 
 
 def _statements(value: object) -> Metadata:

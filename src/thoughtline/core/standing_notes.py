@@ -7,8 +7,10 @@ revised or discarded, except that an observation outlives a discard, and an inpu
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import attrs
+
 from thoughtline.core import notes as n
-from thoughtline.core.header import Parent
+from thoughtline.core.header import Header
 from thoughtline.core.values import MAIN, N, Thought, same
 
 CARRIED_OVER = 0  # In place of a thought's number.
@@ -24,12 +26,13 @@ class StandingNotes:
 
     def __init__(
         self,
-        parent: Parent | None,
+        header: Header,
         thoughts: Sequence[Thought],
         retired: Container[int],
         revised: Mapping[int, int],
         toggled: Sequence[int],
     ) -> None:
+        parent, self._brief = header.parent, header.brief
         self._carried = (*map(n.Gap, parent.gaps), *parent.notes) if parent else ()
         self._thoughts, self._retired, self._revised = thoughts, retired, revised
         self._items: dict[type[n.Note], dict[Hashable, list[Stated]]] = {}
@@ -55,11 +58,15 @@ class StandingNotes:
         for number in (*range(read + 1, len(self._thoughts) + 1), *self._toggled[toggles:]):
             for note in self._thoughts[number - 1].notes if number else self._carried:
                 if isinstance(note, n.Check):
-                    if (stated := self.on(note)) and not stated[1].passed:
-                        self._failed[_item(note)] = stated
-                    else:
-                        self._failed.pop(_item(note), None)
+                    self._look_again(note)
+                    self._look_again(attrs.evolve(note, item=None))
         return self._failed.values()
+
+    def _look_again(self, check: n.Check) -> None:
+        if (stated := self.on(check)) and not stated[1].passed:
+            self._failed[_item(check)] = stated
+        else:
+            self._failed.pop(_item(check), None)
 
     def task(self, id: str, without: int | None = None) -> n.Task | None:
         """The task with this id, as it would stand if thought `without` were revised."""
@@ -107,9 +114,19 @@ class StandingNotes:
                 continue
             if isinstance(note, n.Issue) and note.rating is None:
                 unrated = unrated or (number, note)  # Naming it again keeps its severity.
+            elif isinstance(note, n.Check) and self._was_put_right(number, note):
+                return None
             else:
                 return number, note
         return unrated
+
+    def _was_put_right(self, number: int, check: n.Check) -> bool:
+        """Whether a whole aspect failed, and each of the brief's items in it has passed since."""
+        if check.passed or check.item or self._brief is None:
+            return False
+        items = self._brief.requirements.get(check.aspect, ())
+        since = (self.on(attrs.evolve(check, item=item)) for item in items)
+        return bool(items) and all(s and s[0] > number and s[1].passed for s in since)
 
     def _is_gone_for_good(self, number: int, note: n.Note) -> bool:
         """A revision on a branch may yet be discarded, which would bring the note back."""

@@ -96,8 +96,7 @@ class State:
 
     @cached_property
     def notes(self) -> StandingNotes:
-        parent = self.header.parent
-        return StandingNotes(parent, self.thoughts, self.retired, self.revised, self.toggled)
+        return StandingNotes(self.header, self.thoughts, self.retired, self.revised, self.toggled)
 
     @cached_property
     def discarded_with_parent(self) -> set[str]:

@@ -124,7 +124,11 @@ class Basis:
         if self.support is Support.CLAIMED and not self._has_a_verdict_or_quote:
             aspects = {aspect for aspect, _ in requirements(self.session)}
             roots = [*roots, *(n for n, check in self.checks if n and check.aspect in aspects)]
-        return [*self.session.doubts(*roots), *self._unnoticed_refutations()]
+        found = [*self.session.doubts(*roots), *self._unnoticed_refutations()]
+        # The conclusion may itself put forward a claim that was refuted.
+        if (own := self.session.ending_of(roots[0])) and own.ended_by not in self._cited:
+            found.append(own)
+        return found
 
     def _unnoticed_refutations(self) -> Iterator[Doubt]:
         """Where the answer cites only the case for a hypothesis, which was then refuted.
@@ -236,11 +240,8 @@ def is_contrary(verdict: Verdict, hypothesis: Hypothesis) -> bool:
 
 
 def requirements(session: Session) -> list[tuple[Aspect, str]]:
-    brief = session.brief
-    if brief is None:
-        return []
-    constraints = [(Aspect.CONSTRAINTS, item) for item in brief.constraints]
-    return constraints + [(Aspect.SUCCESS_CRITERIA, item) for item in brief.success_criteria]
+    by_aspect = session.brief.requirements if session.brief else {}
+    return [(aspect, item) for aspect, items in by_aspect.items() for item in items]
 
 
 def unchecked(session: Session) -> Iterator[tuple[Aspect, str]]:

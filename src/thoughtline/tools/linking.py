@@ -69,7 +69,7 @@ def link(session: Session, step: Step, repairs: list[str]) -> Draft:
         notes += (Unresolved(),)
     if kind is None or kind == "regular" or (kind == "revision" and revises is None):
         kind = _kind(session, step, branch, revises, notes)
-        if kind is Kind.REGULAR and step.proposal and not step.theory:
+        if kind in (Kind.REGULAR, Kind.CONCLUSION) and step.proposal and not step.theory:
             kind = Kind.HYPOTHESIS  # It restates one, and falls with it.
     return Draft(
         text=step.text,
