@@ -52,7 +52,7 @@ def test_a_half_written_store_is_a_type_error(missing):
     [
         ("read", lambda right, id, after: (r := right(id, after)) and evolve(r, token="x")),
         ("write", lambda right, change: right(evolve(change, top=None))),
-        ("recent", lambda right, scope, limit: right(scope._replace(agent=None), limit)),
+        ("recent", lambda right, scope, limit: right(scope, limit + 1)),
         ("locate", lambda right, key: None),
         ("page", lambda right, listing: right(evolve(listing, conversation=None))),
         ("remove", lambda right, id, count=None: right(id)),

@@ -20,8 +20,8 @@ DAMAGE = {
     "not an object": (THOUGHT.format("data = '[]'", 2), "Thought 2", False),
     "a wrong type": (THOUGHT.format("""data = '{"number":1,"text":5}'""", 1), "Thought 1", True),
     "a broken rule": (
-        THOUGHT.format("""data = '{"number":2,"text":"a","time":1.0,"cites":[7]}'""", 2),
-        "7",
+        THOUGHT.format("""data = '{"number":2,"text":"a","total":9,"cites":[7]}'""", 2),
+        "Thought 2 breaks a rule",
         False,
     ),
     "first missing": (MISSING.format(1), "Thought 1 is missing", True),

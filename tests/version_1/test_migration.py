@@ -143,3 +143,5 @@ def test_damaged_files_and_databases_open_or_are_refused_clearly(tmp_path, serve
     for target, place in ((fuzz.fuzz_sqlite, tmp_path / "calls.db"), (fuzz.fuzz_postgres, server)):
         counts = fuzz.run(target, range(3), place)
         assert counts["sessions opened"] and counts["sessions refused"]
+    # These seeds make a row with no text, and an index that loses new rows.
+    assert fuzz.run(fuzz.fuzz_sqlite, [378, 1918], tmp_path / "calls.db")["corrupt files"] == 2

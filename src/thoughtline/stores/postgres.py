@@ -264,8 +264,11 @@ def _connection_with_a_deadline() -> Any:
             # The driver resumes this ten times a second, whether or not the socket is ready.
             try:
                 wanted = next(steps)
-                while (ready := (yield wanted)) or time.monotonic() < self.deadline:
-                    wanted = steps.send(ready)
+                while True:
+                    # Some of its versions say that the socket is ready when it is not.
+                    wanted = steps.send((yield wanted))
+                    if time.monotonic() >= self.deadline:
+                        break
             except StopIteration as done:
                 return done.value
             self.pgconn.finish()

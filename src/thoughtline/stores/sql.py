@@ -223,11 +223,11 @@ class SqlStore(Store):
             "SELECT page.created, s.position, s.id, s.header,"
             " (SELECT data FROM thoughtline_thoughts WHERE session = s.position AND number = 1),"
             f" {_STATE} FROM (SELECT DISTINCT {age[0]} AS created, {age[1]} AS position"
-            f" FROM {source} WHERE {' AND '.join(filters)} ORDER BY 1 DESC, 2 DESC LIMIT ?) page"
+            f" FROM {source} WHERE {' AND '.join(filters)} ORDER BY 1 DESC, 2 DESC"
+            f" LIMIT {limit:d}) page"
             f" JOIN thoughtline_sessions s ON s.position = page.position {_LAST_THOUGHT}"
             " ORDER BY 1 DESC, 2 DESC",
             *(value for values in filters.values() for value in values),
-            limit,
         )
 
     def _prefix_filter(self, prefix: str) -> dict[str, tuple[object, ...]]:
@@ -338,7 +338,10 @@ class SqlStore(Store):
                     " VALUES (?, ?, ?, ?, ?)",
                     (header.id, header.created, header.tool, change.token, self._encode(header)),
                 )
-                position = query(_POSITION, (header.id,))[0][0]
+                if not (rows := query(_POSITION, (header.id,))):
+                    problem = "The store is damaged: its index of sessions is corrupt."
+                    raise StoreError("store_failed", problem, "Restore it from a good copy.")
+                position = rows[0][0]
             elif change.token:
                 update = "UPDATE thoughtline_sessions SET token = ? WHERE position = ?"
                 query(update, (change.token, position))

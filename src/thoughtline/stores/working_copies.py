@@ -125,7 +125,8 @@ def catch_up(session: Session, thoughts: Iterable[Thought]) -> None:
     try:
         session.catch_up(thoughts)
     except ReasoningError as error:
-        raise damaged_session(session.id, error.problem) from error
+        cause = f"Thought {session.count + 1} breaks a rule: {error.problem}"
+        raise damaged_session(session.id, cause) from error
 
 
 def damaged_session(id: str, cause: str) -> FormatError:
