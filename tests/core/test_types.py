@@ -1,7 +1,7 @@
 import shutil
 from pathlib import Path
 
-import pytest
+import mypy.api
 
 import thoughtline
 
@@ -14,7 +14,6 @@ SWAPS = [
 
 
 def test_two_swapped_fields_on_the_write_path_fail_mypy(tmp_path):
-    mypy = pytest.importorskip("mypy.api")
     core = tmp_path / "thoughtline" / "core"
     shutil.copytree(Path(thoughtline.__file__).parent / "core", core)
     (core.parent / "__init__.py").touch()
@@ -28,7 +27,7 @@ def test_two_swapped_fields_on_the_write_path_fail_mypy(tmp_path):
         (core / name).write_text(text, "utf-8")
 
     options = ["--config-file=", "--no-incremental", "--cache-dir", str(tmp_path / "cache")]
-    report, _, _ = mypy.run([*options, "--follow-imports=skip", "--strict", str(core)])
+    report, _, _ = mypy.api.run([*options, "--follow-imports=skip", "--strict", str(core)])
     errors = [line for line in report.splitlines() if line.endswith("[arg-type]")]
     places = (error.split(": error")[0].rsplit(":", 1) for error in errors)
     assert {(Path(path).name, int(line)) for path, line in places} == expected

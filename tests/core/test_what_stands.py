@@ -410,6 +410,14 @@ class TestNotes:
         assert failures_after(s.consolidate("No.", discard={"a": "No."})) == [1]
         assert failures_after(s.revise(1, "A mistake.")) == []
 
+    def test_a_failure_that_was_revised_on_a_branch_is_back_with_its_discard(self, s):
+        s.branch("a", "Or.")
+        s.think("Fails.", notes=[Check("constraints", False, "Why.")])
+        s.revise(2, "A mistake.", branch="a")
+        assert s.failed_checks() == []
+        s.consolidate("No.", discard={"a": "No."})
+        assert [number for number, _ in s.failed_checks()] == [2]
+
     def test_a_file_counts_once(self, s):
         for _ in range(2):
             s.think("Read.", notes=[File("a.py")])

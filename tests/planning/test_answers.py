@@ -125,6 +125,7 @@ def test_what_was_carried_over_is_judged_like_the_rest():
     old.propose("One.", notes=[Check("dependencies", False, "No.")])
     old.propose("Two.")
     s = old.carry_on()
+    assert audit(s).results["rivals_without_branch"] == "found"
     checked = [Check("constraints", True, "Yes."), Check("dependencies", True, "Yes.")]
     s.branch("a", "Seen.", notes=[Evidence("log", "hyp_001", True)])
     s.consolidate("No.", discard={"a": "No."}, notes=checked)
@@ -260,6 +261,9 @@ def test_the_case_for_a_refuted_guess_backs_no_answer(s):
     propose_and_test(s, "Another.", "supports")
     assert ending(s, 2) == "claimed unsound_conclusion"
     assert {ending(s, 2, other) for other in (3, 4, 5, 7)} == {"claimed"}
+    assert ending(s, 2, notes=[Evidence("log", "hyp_001")]) == "claimed"
+    s.verify("hyp_001", "No again.", verdict="refutes")
+    assert ending(s, 2, 4) == "claimed"
 
 
 def test_a_verdict_is_followed_from_its_hypothesis(s):
