@@ -141,7 +141,7 @@ class Tool(BaseTool[P]):
         self._on_thought = checked_listener("on_thought", on_thought)
         self._clock = v.function("clock", clock or store.clock)
         self._ids = v.function("ids", ids or store.ids)
-        if redact is not None or not self.approve.__module__.startswith("thoughtline."):
+        if redact is not None or not str(self.approve.__module__).startswith("thoughtline."):
             self.may_be_slow = True
 
     @abstractmethod
