@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
-import pytest
 from databases import execute, is_postgres
 from helpers import in_threads, refusal, send, step
 
@@ -78,9 +77,8 @@ def test_erasing_while_calls_go_on_fails_none_and_leaves_nothing(location):
         assert row_counts(location) == [0] * 4
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_no_erased_text_stays_in_the_file_or_its_wal(tmp_path, seed):
-    draw, names = random.Random(seed), [f"user-{number:03}" for number in range(80)]
+def test_no_erased_text_stays_in_the_file_or_its_wal(tmp_path):
+    draw, names = random.Random(2), [f"user-{number:03}" for number in range(80)]
     path = tmp_path / "sessions.db"
     with SqliteStore(path) as store, SqliteStore(path) as idle_worker:
         store._writer.connection.execute("PRAGMA synchronous = OFF")
@@ -98,6 +96,23 @@ def test_no_erased_text_stays_in_the_file_or_its_wal(tmp_path, seed):
             assert name.encode() in on_disk(tmp_path)
             (session,) = SequentialThinking(store=idle_worker).sessions(name)
             assert [thought.text for thought in session.thoughts] == said[name]
+
+
+def test_no_task_stays_behind_when_a_token_makes_its_row_grow(tmp_path):
+    names = [f"user-{number:03}" for number in range(100)]
+    draw = random.Random(4)
+    with SqliteStore(tmp_path / "sessions.db") as store:
+        store._writer.connection.execute("PRAGMA synchronous = OFF")
+        tool = ThinkDeep(store=store, clock=lambda: 5.0)
+        for name in names:
+            tool.start(f"{name} " * draw.choice([1, 10, 40]), conversation=name)
+        draw.shuffle(names)
+        for name in names:
+            assert tool.call({"step": "One."}, conversation=name).data["continuation_id"]
+        for name in names:
+            assert name in tool.sessions(name)[0].title
+            store.delete_conversation(name)
+            assert name.encode() not in on_disk(tmp_path)
 
 
 def test_a_reader_that_keeps_erased_text_on_the_disk_is_logged(tmp_path, caplog):

@@ -343,8 +343,7 @@ class SqlStore(Store):
                     raise StoreError("store_failed", problem, "Restore it from a good copy.")
                 position = rows[0][0]
             elif change.token:
-                update = "UPDATE thoughtline_sessions SET token = ? WHERE position = ?"
-                query(update, (change.token, position))
+                self._set_token(query, position, change.token)
             for entry, data in zip(change.entries, texts, strict=True):
                 thought = entry.thought
                 facts = thought.number, thought.time, change.finished, entry.content, entry.call_id
@@ -364,6 +363,9 @@ class SqlStore(Store):
     ) -> bool:
         """Make the change in fewer statements, if that is possible, or do nothing."""
         return False
+
+    def _set_token(self, query: Query, position: int, token: str) -> None:
+        query("UPDATE thoughtline_sessions SET token = ? WHERE position = ?", (token, position))
 
     def _lock_session(self, query: Query, id: str) -> builtins.list[Any]:
         return query(_POSITION + self._dialect["for_update"], (id,))

@@ -4,8 +4,8 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock, RLock
@@ -167,27 +167,34 @@ class SqliteStore(SqlStore):
 
     @override
     def _delete_batch(self, query: Query, positions: Sequence[int]) -> None:
-        """Blank the rows and their neighbours, delete the rows, and put the neighbours back.
+        with ExitStack() as stack:
+            for table, owner, column in _TEXTS:
+                doomed = f"WHERE {owner} IN ({marks(positions)})"
+                ids = {id for (id,) in query(f"SELECT rowid FROM {table} {doomed}", positions)}
+                stack.enter_context(self._blanked_around(table, column, ids))
+                blank = f"zeroblob(length(CAST({column} AS BLOB)))"
+                query(f"UPDATE {table} SET {column} = {blank} {doomed}", positions)
+            super()._delete_batch(query, positions)
 
-        As it deletes, SQLite moves nearby rows between pages, and can leave a copy where one was,
-        which `secure_delete` never reaches. A row that keeps its length is overwritten in place.
+    @override
+    def _set_token(self, query: Query, position: int, token: str) -> None:
+        # The row grows, and may move. Starting between two rows makes it a neighbour too.
+        with self._blanked_around("thoughtline_sessions", "header", {position + 0.5}):
+            super()._set_token(query, position, token)
+
+    @contextmanager
+    def _blanked_around(self, table: str, column: str, ids: set[float]) -> Iterator[None]:
+        """Take the text out of the rows near these ids for a while, within a transaction.
+
+        When a row goes or grows, SQLite moves others between pages, and can leave a copy where
+        one was, which `secure_delete` never reaches. A row that keeps its length stays in place.
         """
         connection = cast(sqlite3.Connection, self._writer.connection)
-        saved = []
-        for table, owner, column in _TEXTS:
-            doomed = f"{owner} IN ({marks(positions)})"
-            select = f"SELECT rowid FROM {table} WHERE {doomed}"
-            rows = _neighbours(
-                connection, table, column, {id for (id,) in query(select, positions)}
-            )
-            update = f"UPDATE {table} SET {column} = CAST(? AS TEXT) WHERE rowid = ?"
-            connection.executemany(update, ((b" " * len(text), id) for id, text in rows.items()))
-            saved.append((update, rows))
-            blank = f"zeroblob(length(CAST({column} AS BLOB)))"
-            query(f"UPDATE {table} SET {column} = {blank} WHERE {doomed}", positions)
-        super()._delete_batch(query, positions)
-        for update, rows in saved:
-            connection.executemany(update, ((text, id) for id, text in rows.items()))
+        rows = _neighbours(connection, table, column, ids).items()
+        update = f"UPDATE {table} SET {column} = CAST(? AS TEXT) WHERE rowid = ?"
+        connection.executemany(update, ((b" " * len(text), id) for id, text in rows))
+        yield  # If this raises, the rollback puts the text back.
+        connection.executemany(update, ((text, id) for id, text in rows))
 
     @override
     def _forget_deleted_text(self) -> None:
@@ -350,7 +357,7 @@ def _query(connection: sqlite3.Connection, statement: str, values: Sequence[Any]
 
 
 def _neighbours(
-    connection: sqlite3.Connection, table: str, column: str, ids: set[int]
+    connection: sqlite3.Connection, table: str, column: str, ids: set[float]
 ) -> dict[int, bytes]:
     """The texts of the other rows that lie within a few pages of these, by row id."""
     found = {}
