@@ -29,8 +29,8 @@ class Wire:
         return json.loads(self.process.stdout.readline())
 
     def ask(self, method, **params):
-        self.send(method, **params)
-        while "id" not in (message := self.receive()):
+        id = self.send(method, **params)
+        while (message := self.receive()).get("id") != id:
             pass
         assert "result" in message, message
         return message["result"]
