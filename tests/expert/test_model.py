@@ -198,7 +198,7 @@ def test_only_model_expert_needs_the_extra():
 
 def test_a_tool_can_import_what_it_needs_without_the_slow_modules():
     program = (
-        "import sys, thoughtline.expert.consultation, thoughtline.expert.levels\n"
+        "import sys, thoughtline.expert.consultation, thoughtline.expert.request\n"
         "print(sorted({'asyncio', 'logging', 'pydantic_ai'} & set(sys.modules)))"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -11,7 +11,7 @@ from expert.cases import AGREES, PNG_BASE64, final, step
 from helpers import send
 
 from thoughtline import Limits, notes
-from thoughtline.expert.levels import Level
+from thoughtline.expert.request import Level
 from thoughtline.planning import audit, handoff
 from thoughtline.serializers import JsonSerializer
 from thoughtline.testing import ScriptedExpert

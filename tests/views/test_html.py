@@ -7,7 +7,7 @@ from thoughtline import Limits
 from thoughtline.escaping import for_terminal
 from thoughtline.testing import sample_sessions
 from thoughtline.views import to_html
-from thoughtline.views.html import MOST_LANES, Lanes, element
+from thoughtline.views.html import MOST_COLUMNS, Columns, element
 from thoughtline.views.outline import Outline
 
 SHAPE = "[...document.querySelectorAll('*')].map(e => e.tagName + e.getAttributeNames())"
@@ -150,7 +150,7 @@ def fanned(count):
     return session
 
 
-def test_lanes_fork_from_the_origin_and_merge_where_kept():
+def test_columns_fork_from_the_origin_and_merge_where_kept():
     session = new()
     session.think("1")
     session.branch("a", "2")
@@ -158,9 +158,9 @@ def test_lanes_fork_from_the_origin_and_merge_where_kept():
     session.consolidate("4", keep=["a"], discard={"b": "no"})
     session.think("5")
     session.branch("c", "6")
-    lanes = Lanes(Outline(session))
-    assert lanes.of_branch == {"main": 0, "a": 1, "b": 2, "c": 1}
-    assert [[(s.shape, s.lane, s.to) for s in row] for row in lanes.strokes[1:]] == [
+    columns = Columns(Outline(session))
+    assert columns.of_branch == {"main": 0, "a": 1, "b": 2, "c": 1}
+    assert [[(s.shape, s.column, s.to) for s in row] for row in columns.strokes[1:]] == [
         [("below", 0, 0), ("fork", 1, 0)],
         [("through", 0, 0), ("through", 1, 1), ("fork", 2, 1)],
         [("through", 0, 0), ("through", 1, 1), ("above", 2, 2)],
@@ -171,8 +171,8 @@ def test_lanes_fork_from_the_origin_and_merge_where_kept():
 
 
 @pytest.mark.parametrize("session", [fanned(40), sprawling(300)], ids=repr)
-def test_no_two_lines_share_a_lane(session):
-    lanes = Lanes(Outline(session))
-    assert max(lanes.of_branch.values()) <= MOST_LANES
-    for row in lanes.strokes:
-        assert len({stroke.lane for stroke in row}) == len(row)
+def test_no_two_lines_share_a_column(session):
+    columns = Columns(Outline(session))
+    assert max(columns.of_branch.values()) <= MOST_COLUMNS
+    for row in columns.strokes:
+        assert len({stroke.column for stroke in row}) == len(row)

@@ -96,8 +96,8 @@ def _endings(state: State, number: int) -> Iterator[tuple[Doubt, Sequence[int]]]
     thought = state.thoughts[number - 1]
     if number in state.revised:
         standing = state.standing_version(number)
-        ender = standing if standing > number else state.revised[number]
-        yield Doubt(number, "revised", ender), state.versions[number]
+        ended_by = standing if standing > number else state.revised[number]
+        yield Doubt(number, "revised", ended_by), state.versions[number]
     if number in state.discarded and (number in state.revised or not _is_observation(thought)):
         yield Doubt(number, "discarded", state.discarded[number]), ()
     if thought.hypothesis is None and not thought.notes:
@@ -158,8 +158,8 @@ class Doubts:
                 if not (endings[cited] and endings[cited][0][0].took_its_links):
                     inherited |= self._inherited.get(cited, 0)
                     weighed |= self._weighed.get(cited, 0)
-            for ender in (citer, *numbers):
-                weighed |= inherited & weighs.get(ender, 0)
+            for ended_by in (citer, *numbers):
+                weighed |= inherited & weighs.get(ended_by, 0)
             self._inherited[citer], self._weighed[citer] = inherited, weighed
 
     def about(self, numbers: Iterable[int]) -> list[Doubt]:
@@ -210,10 +210,10 @@ def _bits_by_ender(bits_of: Mapping[int, int], endings: Mapping[int, Endings]) -
             lists.setdefault(id(alike), (alike, set()))[1].add(premise)
     for alike, premises in lists.values():
         waiting, earlier = sorted(premises, reverse=True), 0
-        for ender in alike:
-            while waiting and waiting[-1] < ender:
+        for ended_by in alike:
+            while waiting and waiting[-1] < ended_by:
                 earlier |= bits_of[waiting.pop()]
-            weighs[ender] |= earlier
+            weighs[ended_by] |= earlier
     return weighs
 
 
@@ -230,10 +230,12 @@ def newly_in_doubt(state: State, ended: Iterable[int]) -> Iterator[int]:
     pending: list[tuple[int, Endings]] = []
     for number in filter(state.citers.__contains__, dict.fromkeys(ended)):
         endings = [*_endings(state, number)]
-        # With two enders, the first has reported these already. An earlier discard may not have,
+        # If it ended twice, the first time reported these. An earlier discard may not have,
         # since it spares what was seen.
-        enders = {d.ended_by for d, _ in endings if d.fate != "discarded" or d.ended_by == now}
-        if len(enders) == 1:
+        ending_thoughts = {
+            d.ended_by for d, _ in endings if d.fate != "discarded" or d.ended_by == now
+        }
+        if len(ending_thoughts) == 1:
             pending.append((number, endings))
     seen = {now}
     for number, endings in pending:

@@ -2,8 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from thoughtline.expert.levels import Level
-from thoughtline.expert.request import Expert, Picture, ReviewError, ReviewRequest, ThinkingMode
+from thoughtline.expert.request import (
+    Expert,
+    Level,
+    Picture,
+    ReviewError,
+    ReviewRequest,
+    ThinkingMode,
+)
 from thoughtline.extras import lazy_names
 
 if TYPE_CHECKING:

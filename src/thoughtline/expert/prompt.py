@@ -11,8 +11,7 @@ from thoughtline.core.session import Session
 from thoughtline.core.values import Kind, Thought, clip
 from thoughtline.escaping import for_terminal
 from thoughtline.expert.attachments import files_of, image_name, pictures_of
-from thoughtline.expert.levels import level_of
-from thoughtline.expert.request import ReviewRequest, Terms
+from thoughtline.expert.request import ReviewRequest, Terms, level_of
 from thoughtline.planning import wording
 from thoughtline.planning.answers import Basis
 from thoughtline.planning.wording import Tag

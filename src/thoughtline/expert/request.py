@@ -1,4 +1,4 @@
-"""What an expert is given, on what terms, and how a review can fail."""
+"""What an expert is given, on what terms, how a review can fail, and the levels of confidence."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -158,3 +158,26 @@ def _folder(root: Folder) -> Path:
             "Name the folder whose files the expert may read, or leave root out.",
         )
     return folder.resolve()
+
+
+class Level(StrEnum):
+    """How sure an investigator is, least first."""
+
+    EXPLORING = auto()
+    LOW = auto()
+    MEDIUM = auto()
+    HIGH = auto()
+    VERY_HIGH = auto()
+    ALMOST_CERTAIN = auto()
+    CERTAIN = auto()
+
+
+SCORES = dict(zip(Level, (0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 1.0), strict=True))
+_NAMES = {score: level.value for level, score in SCORES.items()}
+
+
+def level_of(score: float | None) -> str | None:
+    """The name of the level nearest to a score."""
+    if score is None:
+        return None
+    return _NAMES.get(score) or _NAMES[min(_NAMES, key=lambda known: abs(known - score))]

@@ -211,9 +211,9 @@ class Basis:
         """
         for hypothesis in self.hypotheses.values():
             if hypothesis.status is HypothesisStatus.REVISED:
-                enders = self._replacements(hypothesis)
-                if self.mentioned.isdisjoint(enders):
-                    yield hypothesis, enders[0]
+                ending_thoughts = self._replacements(hypothesis)
+                if self.mentioned.isdisjoint(ending_thoughts):
+                    yield hypothesis, ending_thoughts[0]
 
     def _replacements(self, hypothesis: Hypothesis) -> list[int]:
         found = []

@@ -113,10 +113,10 @@ def _review_objects(basis: Basis) -> Iterator[Flaw]:
 def _unsound_conclusion(basis: Basis) -> Iterator[Flaw]:
     session = basis.session
     for doubt in basis.doubts:
-        premise, ender = session.thought(doubt.premise), session.thought(doubt.ended_by)
+        premise, ended_by = session.thought(doubt.premise), session.thought(doubt.ended_by)
         line = (
-            f"The conclusion rests on thought {premise.ref}, which thought {ender.ref} "
-            f"{doubt.fate}: conclude from what stands, or cite thought {ender.ref} beside the "
+            f"The conclusion rests on thought {premise.ref}, which thought {ended_by.ref} "
+            f"{doubt.fate}: conclude from what stands, or cite thought {ended_by.ref} beside the "
             "step that rests on it, and say why the answer holds."
         )
         yield Flaw([session.last.number if session.last else None, premise.number], line)
@@ -137,8 +137,8 @@ def _untested_hypothesis(basis: Basis) -> Iterator[Flaw]:
 
 
 def _replaced_hypothesis(basis: Basis) -> Iterator[Flaw]:
-    for hypothesis, ender in basis.replaced():
-        ref = basis.session.thought(ender).ref
+    for hypothesis, ended_by in basis.replaced():
+        ref = basis.session.thought(ended_by).ref
         line = (
             f"The conclusion rests on {hypothesis.id}, which thought {ref} replaced: "
             f"test the claim that stands, and cite thought {ref} too."

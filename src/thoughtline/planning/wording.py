@@ -57,10 +57,10 @@ def links_of(thought: Thought) -> Iterator[Tag]:
 
 def fate_of(session: Session, thought: Thought) -> Iterator[Tag]:
     """What later thoughts have withdrawn it: a discard, a revision, or both."""
-    if ender := session.discarded_by(thought.number):
-        yield Tag("discarded by", (ender.number,), "fate")
-    if ender := session.revised_by(thought.number):
-        yield Tag("revised by", (ender.number,), "fate")
+    if ended_by := session.discarded_by(thought.number):
+        yield Tag("discarded by", (ended_by.number,), "fate")
+    if ended_by := session.revised_by(thought.number):
+        yield Tag("revised by", (ended_by.number,), "fate")
 
 
 def doubts_of(session: Session) -> dict[int, Tag]:

@@ -1,9 +1,13 @@
 """A session to plain data to bytes, and back."""
 
 from thoughtline.serializers.files import load, save
-from thoughtline.serializers.formats import JsonLinesSerializer, JsonSerializer, Serializer
+from thoughtline.serializers.formats import (
+    JsonLinesSerializer,
+    JsonSerializer,
+    Serializer,
+    YamlSerializer,
+)
 from thoughtline.serializers.plain import from_data, to_data
-from thoughtline.serializers.yaml import YamlSerializer
 
 __all__ = [
     "JsonLinesSerializer",

@@ -8,8 +8,12 @@ from pathlib import Path
 from thoughtline.core.errors import FormatError, InputError, too_large
 from thoughtline.core.limits import MAX_FILE
 from thoughtline.core.session import Session
-from thoughtline.serializers.formats import JsonLinesSerializer, JsonSerializer, Serializer
-from thoughtline.serializers.yaml import YamlSerializer
+from thoughtline.serializers.formats import (
+    JsonLinesSerializer,
+    JsonSerializer,
+    Serializer,
+    YamlSerializer,
+)
 
 BY_SUFFIX: dict[str, type[Serializer]] = {
     ".json": JsonSerializer,

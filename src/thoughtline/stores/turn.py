@@ -127,11 +127,6 @@ class Turn:
             top = next(iter(self._store.recent(Scope(self.scope.conversation), 1)), None)
         return self._load_if_sound(top.id) if top else None
 
-    def unfinished(self) -> list[Session]:
-        """The unfinished sessions among the latest 16, latest first."""
-        found = (self.session(link) for link in self.links if not link.finished)
-        return [session for session in found if session]
-
     def session(self, link: Link) -> Session | None:
         """A link's session, or None if that is gone, is damaged or belongs to another timeline."""
         session = self._load_if_sound(link.id)

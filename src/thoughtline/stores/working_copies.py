@@ -12,7 +12,7 @@ from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.stores.records import Content, Entry, Link, Record, Scope, thought_bytes
 
-CACHED_SESSIONS = 1024
+CACHED_SESSIONS = 256
 CACHED_BYTES = 64_000_000
 _COURTESY_WAIT = 0.1
 

@@ -71,6 +71,8 @@ class Repeats:
 def _across_sessions(
     turn: Turn, step: Step, starts_another: bool, limit: int, now: float
 ) -> str | None:
+    if turn.top is None or turn.top.finished:
+        return None
     chains = _unanswered(turn.links, now)
     if len(chains) == WINDOW:
         chains = _unanswered(turn.more_links(MOST_WITHOUT_AN_ANSWER), now)

@@ -15,11 +15,12 @@ from thoughtline.core.listeners import in_the_background, logger
 from thoughtline.core.session import Session
 from thoughtline.core.values import Kind, Thought
 from thoughtline.expert.consultation import Consultation
-from thoughtline.expert.levels import SCORES, Level
 from thoughtline.expert.request import (
     DEFAULT_BUDGET,
+    SCORES,
     Expert,
     Folder,
+    Level,
     ReviewError,
     Terms,
     ThinkingMode,

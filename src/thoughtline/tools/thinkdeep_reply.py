@@ -6,7 +6,7 @@ from thoughtline.core.notes import Background, File, Finding, Focus, Image, Opin
 from thoughtline.core.session import Session
 from thoughtline.core.values import Thought
 from thoughtline.expert.attachments import image_name, relevant_files
-from thoughtline.expert.levels import level_of
+from thoughtline.expert.request import level_of
 from thoughtline.planning.wording import issues_of, texts_of
 from thoughtline.tools.base import Reply
 from thoughtline.tools.fitting import LONGEST_REPLY, fit, fit_text, size

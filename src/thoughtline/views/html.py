@@ -15,7 +15,7 @@ from thoughtline.planning.wording import Tag, branch_ending
 from thoughtline.views.outline import Entry, Outline, ShownQuote, excerpt
 
 # More would crowd out the text on a phone. Branches that find none free share one, with no lines.
-MOST_LANES = 7
+MOST_COLUMNS = 7
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _VOID = frozenset({"base", "meta"})
@@ -88,7 +88,7 @@ def _source(content: Content) -> str:
 class _Page:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
-        self.lanes = Lanes(outline)
+        self.columns = Columns(outline)
 
     def document(self, base: Markup | None = None) -> str:
         outline = self.outline
@@ -168,12 +168,12 @@ class _Page:
     def thoughts(self) -> Markup | None:
         if not self.outline.entries:
             return None
-        widest = max(self.lanes.of_branch.values())
+        widest = max(self.columns.of_branch.values())
         return element("ol", "graph", map(self.row, self.outline.entries), style=f"--last:{widest}")
 
     def row(self, entry: Entry) -> Markup:
         thought, outline = entry.thought, self.outline
-        number, lane = thought.number, self.lanes.of_branch[thought.branch]
+        number, column = thought.number, self.columns.of_branch[thought.branch]
         tags, chip = entry.links_but_branch, None
         if thought.branch != MAIN:
             chip = element("span", "chip", thought.branch)
@@ -194,8 +194,8 @@ class _Page:
         states = {"retired": not entry.live, "final": is_answer}
         return element(
             "li",
-            " ".join([f"lane{lane}", *(state for state, holds in states.items() if holds)]),
-            map(_stroke, self.lanes.strokes[number]),
+            " ".join([f"column{column}", *(state for state, holds in states.items() if holds)]),
+            map(_stroke, self.columns.strokes[number]),
             element("i", "dot"),
             element("article", "", heading, said),
             id=f"t{number}",
@@ -306,15 +306,15 @@ def _spaced(items: Iterable[Markup]) -> Content:
 
 @attrs.frozen
 class Stroke:
-    """A piece of line in one row. A fork or a merge bends between `lane` and lane `to`."""
+    """A piece of line in one row. A fork or a merge bends between `column` and column `to`."""
 
     shape: str
-    lane: int
+    column: int
     to: int
 
 
-class Lanes:
-    """Where the lines run. Lane 0 is main, and a branch takes a lane that is free."""
+class Columns:
+    """Where the lines run. Column 0 is main, and a branch takes a column that is free."""
 
     def __init__(self, outline: Outline) -> None:
         self.of_branch = {MAIN: 0}
@@ -324,29 +324,31 @@ class Lanes:
         if MAIN in last:
             first = next(number for number, name in branch_of.items() if name == MAIN)
             self._run(0, first, last[MAIN], Stroke("below", 0, 0), Stroke("above", 0, 0))
-        busy_until = dict.fromkeys(range(1, MOST_LANES), 0)
+        busy_until = dict.fromkeys(range(1, MOST_COLUMNS), 0)
         spans = []
         for branch in outline.branches.values():
             merges = branch.status is BranchStatus.KEPT
             end = max(last[branch.name], (merges and branch.closed_by) or 0)
             # With no room for a line all the way from its origin, a branch starts in mid-air.
             starts = (branch.origin or branch.opened_by, branch.opened_by)
-            free = ((s, lane) for s in starts for lane, until in busy_until.items() if until < s)
-            start, lane = next(free, (end, MOST_LANES))
-            self.of_branch[branch.name] = lane
-            if lane in busy_until:
-                busy_until[lane] = end
-                spans.append((lane, start, end))
-        for lane, start, end in spans:
+            free = (
+                (s, column) for s in starts for column, until in busy_until.items() if until < s
+            )
+            start, column = next(free, (end, MOST_COLUMNS))
+            self.of_branch[branch.name] = column
+            if column in busy_until:
+                busy_until[column] = end
+                spans.append((column, start, end))
+        for column, start, end in spans:
             source, target = (self.of_branch[branch_of[number]] for number in (start, end))
-            top = Stroke("below" if source == lane else "fork", lane, source)
-            bottom = Stroke("above" if target == lane else "merge", lane, target)
-            self._run(lane, start, end, top, bottom)
+            top = Stroke("below" if source == column else "fork", column, source)
+            bottom = Stroke("above" if target == column else "merge", column, target)
+            self._run(column, start, end, top, bottom)
 
-    def _run(self, lane: int, start: int, end: int, top: Stroke, bottom: Stroke) -> None:
+    def _run(self, column: int, start: int, end: int, top: Stroke, bottom: Stroke) -> None:
         if start == end:
             return
-        through = Stroke("through", lane, lane)
+        through = Stroke("through", column, column)
         for number in range(start + 1, end):
             self.strokes[number].append(through)
         self.strokes[start].append(top)
@@ -354,10 +356,10 @@ class Lanes:
 
 
 def _stroke(stroke: Stroke) -> Markup:
-    css = f"{stroke.shape} lane{stroke.lane}"
-    if stroke.to == stroke.lane:
+    css = f"{stroke.shape} column{stroke.column}"
+    if stroke.to == stroke.column:
         return element("i", css)
-    side = "right" if stroke.lane > stroke.to else "left"
+    side = "right" if stroke.column > stroke.to else "left"
     return element("i", f"{css} {side}", style=f"--to:{stroke.to}")
 
 

@@ -129,18 +129,18 @@ class _Writer:
         """Write `text` after `lead`, and its further lines after `below`."""
         lines = for_terminal(text).split("\n")
         if self.width:
-            room = max(self.width - max(len(lead), len(below)), _NARROWEST)
-            lines = [part for line in lines for part in _wrap(line, room)]
+            width = max(self.width - max(len(lead), len(below)), _NARROWEST)
+            lines = [part for line in lines for part in _wrap(line, width)]
         for line in lines:
             painted = f"\x1b[{style}m{line}\x1b[0m" if style and self.color else line
             self.lines.append(lead + painted if line else lead.rstrip())
             lead = below
 
 
-def _wrap(line: str, room: int) -> list[str]:
-    if len(line) <= room:
+def _wrap(line: str, width: int) -> list[str]:
+    if len(line) <= width:
         return [line]
-    return textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
+    return textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _walk(outline: Outline) -> Iterator[tuple[int, Entry | Branch]]:
