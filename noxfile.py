@@ -37,6 +37,7 @@ def lint(session):
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    session.run("python", "tests/type_check_docs.py")
     session.run("lint-imports")
 
 

@@ -4,6 +4,7 @@ Each page becomes one module, whose line numbers are the page's. Name pages to c
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -38,11 +39,18 @@ def main(names):
         settings = {"typeCheckingMode": "standard", "reportUnusedExpression": False}
         Path(folder, "pyrightconfig.json").write_text(json.dumps(settings), "utf-8")
         commands = [
-            ["mypy", "--strict", "--cache-dir", str(ROOT / ".mypy_cache" / "docs"), "."],
+            # Most of mypy's time goes on the SDKs, which checking the source has put in its cache.
+            ["mypy", "--strict", "--cache-dir", str(ROOT / ".mypy_cache"), "."],
             ["pyright", "--pythonpath", sys.executable],
         ]
-        runs = [subprocess.run([sys.executable, "-m", *each], cwd=folder) for each in commands]
-    return any(run.returncode for run in runs)
+        # Without this, pyright's launcher goes online to look for a newer release.
+        env = {**os.environ, "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+        runs = [
+            subprocess.Popen([sys.executable, "-m", *each], cwd=folder, env=env)
+            for each in commands
+        ]
+        statuses = [run.wait() for run in runs]
+    return any(statuses)
 
 
 if __name__ == "__main__":
