@@ -24,3 +24,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     assert examples
     for example in examples:
         example.evaluate()
+
+
+def test_the_readme_links_to_every_page():
+    manual = (ROOT / "README.md").read_text("utf-8").partition("## Manual")[2]
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"index.md"}
+    assert {name for name in pages if f"(docs/{name})" not in manual} == set()

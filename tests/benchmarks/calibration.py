@@ -79,7 +79,7 @@ def row(*cells: object) -> None:
 def heading(title: str, *columns: str) -> None:
     print(f"\n{title}\n")
     row(*columns)
-    row(*["---"] * len(columns))
+    print("|" + "---|" * len(columns))
 
 
 def report_aggregators(folder: Path) -> None:
