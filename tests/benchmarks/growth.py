@@ -13,6 +13,7 @@ from postgres import Server, find_programs
 from timing import ROOMY, best, figure, plain_call, texts
 
 from thoughtline import Session, cli, planning, serializers, views
+from thoughtline.evidence import Observation
 from thoughtline.expert import review
 from thoughtline.notes import Check, Gap, Task
 from thoughtline.stores import MemoryStore, PostgresStore, SqliteStore
@@ -81,19 +82,47 @@ def build(size, session=None):
     return s
 
 
-def calling(kind, store, size):
-    tool = kind(store=store, limits=ROOMY)
+def calling(kind, store, size, agent=None, **options):
+    tool = kind(store=store, limits=ROOMY, **options)
     calls = list(mixed_calls(tool, size))
 
     def work():
         name = next(NAMES)
-        assert not any(tool.call(call, conversation=name).is_error for call in calls)
+        assert not any(tool.call(call, conversation=name, agent=agent).is_error for call in calls)
 
     return work
 
 
-def awaiting(runner, store, size):
-    tool = SequentialThinking(store=store, limits=ROOMY)
+def investigating(store, size):
+    """A gated run with call ids, in which each step quotes one of 20 results and cites the last."""
+    tool = Reason(require_observed=True, store=store, limits=ROOMY)
+    seen = [Observation("bash", f"run {n}", f"{TEXTS[n]}\ncase {n} passed") for n in range(20)]
+    calls = [
+        plain_call(tool, TEXTS[n % 100], n, size)
+        | {"quotes": [f"case {n % 20} passed"], "cites": [n - 1]}
+        for n in range(1, size + 1)
+    ]
+
+    def work():
+        name = next(NAMES)
+        for number, call in enumerate(calls):
+            reply = tool.call(call, conversation=name, call_id=f"call_{number}", observed=seen)
+        assert reply.data["audit"]["support"] == "observed"
+
+    return work
+
+
+def chain_in_doubt(size):
+    """Each thought cites the one before, and then the first is revised."""
+    session = Session("Task", limits=ROOMY)
+    for number in range(size - 1):
+        session.think(TEXTS[number % 100], cites=[number] if number else [])
+    session.revise(1, "It was not so.")
+    return session
+
+
+def awaiting(runner, store, size, **options):
+    tool = SequentialThinking(store=store, limits=ROOMY, **options)
     calls = list(mixed_calls(tool, size))
 
     async def work(name):
@@ -116,6 +145,11 @@ def features(size, stores, runner, folder):
     yield "`Session`, all verbs", lambda: build(size)
     for kind in (SequentialThinking, DeepReasoning, ThinkDeep, Reason):
         yield f"`{kind.name}` call", calling(kind, MemoryStore(), size)
+    yield "`reason` call, gated, with a quote", investigating(MemoryStore(), size)
+    yield "The same, SQLite", investigating(stores["SQLite"], size)
+    yield "`reason` call, with `agent`", calling(Reason, MemoryStore(), size, agent="a")
+    yield "`reason` call, with `redact`", calling(Reason, MemoryStore(), size, redact=str.lower)
+    yield "`acall`, with `on_reply`", awaiting(runner, MemoryStore(), size, on_reply=repr)
     for name, store in stores.items():
         if name != "memory":
             yield f"`call`, {name}", calling(SequentialThinking, store, size)
@@ -128,6 +162,13 @@ def features(size, stores, runner, folder):
     yield "`recall` digest", lambda: recall.call({}, conversation="c")
     for judge in (planning.audit, planning.confidence_report, planning.rank_hypotheses):
         yield f"`{judge.__name__}`", lambda judge=judge: judge(session)
+    yield "`in_doubt`, every thought", chain_in_doubt(size).in_doubt
+    yield "`fork`", session.fork
+    attempts = [session.fork() for _ in range(3)]
+    for attempt in attempts:
+        attempt.conclude("The answer.")
+    yield "`compare`, three attempts", lambda: planning.compare(attempts, key=lambda s: s.last.text)
+    yield "`to_data` of a handoff", lambda plan=planning.handoff(session): serializers.to_data(plan)  # noqa: B008
     yield "`handoff` as Markdown", lambda: planning.handoff(session).markdown()
     yield "`review`, less the model", lambda: review(session.snapshot(), lambda request: "Fine.")
     for kind in (
