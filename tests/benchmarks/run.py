@@ -16,6 +16,7 @@ COMPARISONS = (
     "commands",
     "frameworks",
     "quotes",
+    "logs",
 )
 
 if __name__ == "__main__":

@@ -1,37 +1,48 @@
 """Blocking work run off the event loop, in order within each conversation."""
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any, TypeVar
 
 from thoughtline.core.listeners import begin_telling, finish_telling
 
 T = TypeVar("T")
 
+_MOST_THREADS = 1_000
+
 
 class Queues:
     """One thread drains each queue, so even a cancelled caller can't let later work overtake.
 
-    They are not a pool's threads, or a few slow conversations would hold up all the others.
+    The pool grows on demand. With the event loop's small one, a few slow conversations would
+    hold up all the others.
     """
 
     def __init__(self) -> None:
+        self._enter_process()
+
+    def _enter_process(self) -> None:
+        self._pid = os.getpid()
         self._lock = Lock()
         self._waiting: dict[str, deque[tuple[Callable[[], Any], Future[Any]]]] = {}
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "thoughtline-queue")
 
     def is_busy(self, key: str) -> bool:
         return key in self._waiting
 
     def submit(self, key: str, work: Callable[[], T]) -> Future[T]:
+        if self._pid != os.getpid():  # Threads do not survive a fork.
+            self._enter_process()
         outcome: Future[T] = Future()
         with self._lock:
             if key not in self._waiting:
-                Thread(target=self._drain, args=(key,), name="thoughtline-queue").start()
+                self._threads.submit(self._drain, key)
                 self._waiting[key] = deque()
             self._waiting[key].append((partial(copy_context().run, work), outcome))
         return outcome

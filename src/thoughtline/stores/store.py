@@ -295,32 +295,25 @@ class Store(ABC):
             raise invalid("older_than", "a timedelta of zero or more", older_than)
         return self.clock() - older_than.total_seconds()
 
-    # These are made on first use, so that a subclass needs no `super().__init__()`, and again
-    # after a fork, which may have caught another thread holding their locks.
+    # These are made on first use, so that a subclass needs no `super().__init__()`.
 
     @cached_property
-    def _by_process(self) -> dict[tuple[int, str], Any]:
-        found: dict[tuple[int, str], Any] = vars(self).setdefault("_by_process", {})
-        return found
-
-    def _own(self, name: str, make: Callable[[], T]) -> T:
-        key = os.getpid(), name
-        found: T = self._by_process.get(key) or self._by_process.setdefault(key, make())
+    def _copies_by_process(self) -> dict[int, WorkingCopies]:
+        found: dict[int, WorkingCopies] = vars(self).setdefault("_copies_by_process", {})
         return found
 
     @property
     def _copies(self) -> WorkingCopies:
-        return self._own("copies", WorkingCopies)
+        """A fork may catch another thread holding their lock, so each process has its own."""
+        by_process, pid = self._copies_by_process, os.getpid()
+        return by_process.get(pid) or by_process.setdefault(pid, WorkingCopies())
 
-    @property
+    @cached_property
     def _queues(self) -> "Queues":
-        return self._own("queues", _new_queues)
+        from thoughtline.stores.queues import Queues  # asyncio is slow to import.
 
-
-def _new_queues() -> "Queues":
-    from thoughtline.stores.queues import Queues  # asyncio is slow to import.
-
-    return Queues()
+        queues: Queues = vars(self).setdefault("_queues", Queues())
+        return queues
 
 
 class _Journal:
