@@ -137,6 +137,12 @@ def test_show_takes_a_prefix_a_whole_id_or_last(run, stored, home):
     assert titles == ["Other", "Oldest", "Newest"]
 
 
+def test_show_takes_the_handle_that_a_model_was_given(run, stored, home):
+    session = aged("xyz123", "Other", 5)
+    fill(home / ".thoughtline" / "sessions.db", session)
+    assert run("show", session.handle).out.split()[1] == "Other"
+
+
 def test_the_option_beats_the_variable_which_beats_the_default(run, stored, monkeypatch):
     fill("variable.db", aged("variable", "V", 1))
     fill("option.db", aged("option", "O", 1))

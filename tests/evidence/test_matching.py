@@ -16,6 +16,8 @@ def find(quote, output):
 
 
 FOUND = [
+    ("test_b ... ok", "test_a (m.C) ... FAIL\ntest_b (m.C) ... ok"),
+    ("test_a ... Ran 2 tests", "test_a ... FAIL\ntest_b ... ok\nRan 2 tests"),
     ("12 passed", "1 failed, 12 passed in 0.5s"),
     ("a b c", "a \t b\r\n\n c"),
     ("a\n   b", "a b"),
@@ -79,6 +81,8 @@ FOUND = [
     ("x +", "x +\u0301"),
 ]
 MISSING = [
+    ("test_a ... ok", "test_a ... FAIL\ntest_b ... ok"),
+    ("test_a ... ok", "test_a (m.C) ... FAIL\ntest_b (m.C) ... ok"),
     ("2 passed", "12 passed"),
     ("2 passed", "\x1b[1m1\x1b[0m2 passed"),
     ("passed in 0.5", "passed in 0.52s"),

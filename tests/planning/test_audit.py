@@ -227,7 +227,7 @@ def test_an_answer_without_support_is_told_what_it_could_cite():
     s.think("Seen.", notes=[Quote("one")])
     s.think("Invented.", notes=[Quote("two", "missing")])
     s.conclude("Answer.")
-    assert audit(s).errors[0].advice.endswith("cite those it rests on, like thought 1.")
+    assert audit(s).errors[0].advice.endswith("cite what it rests on, like thought 1.")
     s.verify(s.propose("A claim.").hypothesis, "Holds.", verdict="supports")
     s.conclude("Answer.", cites=[3])
     assert audit(s).errors[0].advice.endswith("like thought 5.")

@@ -426,3 +426,10 @@ class TestWithoutPlanning:
         assert "'constraints' was left out" in reply.data["notice"]
         with refusal("invalid_value", "planning"):
             tool.start(STRICT, conversation="c")
+
+
+def test_a_fork_that_the_program_concludes_does_not_release_the_model(tool):
+    started = tool.start(STRICT, conversation="c")
+    send(tool, {"thought": "Look."})
+    tool.store.open(started.id).fork().conclude("A trial.")
+    assert "No downtime" in send(tool, END).data["error"]

@@ -182,3 +182,47 @@ def test_recall_gives_a_quote_back_with_its_call_however_full_the_digest(command
     (line,) = Recall(tool.store).call({}, conversation="c").data["quotes"]
     assert line.startswith("bash(pytest")
     assert line.endswith('gave "1 failed, 41 passed"')
+
+
+@pytest.mark.parametrize("quoted_earlier", [False, True])
+def test_a_success_that_no_longer_appears_is_no_support_even_with_no_exit_code(quoted_earlier):
+    tool, piped = Reason(require_gates=True), attrs.evolve(RED, failed=False)
+    if quoted_earlier:
+        say(tool, [GREEN], quotes=["42 passed"])
+    evidence = {"cites": [1]} if quoted_earlier else {"quotes": ["42 passed"]}
+    reply = say(tool, [GREEN, piped], 2, done=True, **evidence)
+    assert "quote the latest run" in reply.data["error"]
+
+
+def test_a_fixed_failure_still_counts_and_comes_after_the_run_that_passed():
+    tool = Reason(require_gates=True)
+    say(tool, [RED], quotes=["1 failed"])
+    data = say(tool, [RED, GREEN], 2, done=True, cites=[1], quotes=["42 passed"]).data
+    assert data["quotes"] == ["'42 passed' is found in a result of bash"]
+    assert data["handoff"].index("42 passed") < data["handoff"].index("1 failed")
+    say(tool, [RED], quotes=["1 failed"])
+    assert say(tool, [RED, GREEN], 2, done=True, cites=[1]).data["audit"]["support"] == "observed"
+
+
+def test_a_quote_of_punctuation_alone_is_no_support():
+    reply = say(Reason(require_gates=True), [run("... E", "run")], done=True, quotes=["."])
+    assert reply.code == "gates_failed"
+
+
+def test_the_gate_names_the_step_to_cite_and_never_the_refused_one():
+    tool = Reason(require_observed=True)
+    refused = say(tool, [GREEN, RED], done=True, quotes=["42 passed"]).data["error"]
+    assert "like thought" not in refused
+    assert "hypothesis" not in refused
+    say(tool, [GREEN], quotes=["42 passed"], hypothesis="It works.")
+    tested = say(tool, [GREEN], 2, hypothesis_id="hyp_001", verdict="supports")
+    assert tested.data["guidance"].endswith("like 1.")
+    assert "like thought 1." in say(tool, [GREEN], 3, done=True, cites=[2]).data["error"]
+    assert not say(tool, [GREEN], 3, done=True, cites=[1, 2]).is_error
+
+
+def test_the_handoff_counts_an_invented_quote_that_the_answer_does_not_cite():
+    tool = Reason(require_gates=True)
+    say(tool, [RED], quotes=["42 passed"])
+    data = say(tool, [RED], 2, done=True, quotes=["1 failed"]).data
+    assert "no tool's result holds: 1." in data["handoff"]

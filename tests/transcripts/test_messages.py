@@ -169,3 +169,12 @@ def test_a_result_that_is_not_text_becomes_text(content, text):
     call = ModelResponse([ToolCallPart("query", {}, "c1")])
     result = pydantic_ai.ModelRequest([pydantic_ai.ToolReturnPart("query", content, "c1")])
     assert [each.output for each in read([call, result])] == [text]
+
+
+def test_observations_can_be_read_more_than_once():
+    call = {"type": "tool_use", "id": "a", "name": "bash", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "Done."}
+    seen = observations(
+        [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    )
+    assert [each.output for each in (*seen, *seen, next(seen))] == ["Done."] * 3

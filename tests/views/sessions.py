@@ -60,7 +60,7 @@ def everywhere(text):
     notes = [
         *(kind(text) for kind in (n.Finding, n.Gap, n.Assumption, n.NextAction, n.File, n.Image)),
         n.Issue(text, word=text),
-        n.Quote(text, "found", text, text, text, arguments=text),
+        n.Quote(f"Saw {text}", "found", text, text, text, arguments=text),
         n.Quote(f"Not {text}", "missing", nearest=text),
         n.Risk(text, text),
         n.Decision(text, text, text, text),

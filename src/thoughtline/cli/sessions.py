@@ -18,6 +18,7 @@ from thoughtline import FormatError, InputError, Session, StoreError, views
 from thoughtline.cli.options import add_store_option, store_location
 from thoughtline.cli.terminal import Progress, complain, one_line, print_session, width
 from thoughtline.core.listeners import logger
+from thoughtline.core.session import handle_of
 from thoughtline.planning import Audit, audit, handoff
 from thoughtline.serializers.files import BY_SUFFIX, load, write_atomically
 from thoughtline.stores import Store, Summary, open_store
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 READ_A_STORE = "To read a store, use 'thoughtline list --store'."
 
 _SQLITE = b"SQLite format 3\0"
+_HANDLE_LENGTH = 8
 _PAGE = 200
 _SHORTEST_ID = 8
 _SHORTEST_TITLE = 20
@@ -263,6 +265,7 @@ def _find_session(args: argparse.Namespace) -> Session:
             # Another session must not pass for the one that was meant.
             problem = f"{name[:80]!r} may mean a damaged session."
             raise InputError("unknown_session", problem, "For another one, give its whole id.")
+        found = found or _with_handle(store, name.lower())
         if not found:
             problem = f"No session's id starts with {name[:80]!r}, and no file has that name."
             if name == "last":
@@ -277,6 +280,16 @@ def _find_session(args: argparse.Namespace) -> Session:
                 raise
         problem = f"Several ids start with {name[:80]!r}: {', '.join(s.id for s in found)}."
         raise InputError("ambiguous_id", problem, "Give more of the id.")
+
+
+def _with_handle(store: Store, handle: str) -> list[Summary]:
+    """A model's replies name a session by its handle, so that is often all that a person has."""
+    after = None
+    while len(handle) == _HANDLE_LENGTH and (page := store.list(limit=_PAGE, after=after)):
+        if found := [summary for summary in page if handle_of(summary.id) == handle]:
+            return found[:1]
+        after = page[-1]
+    return []
 
 
 def _load(path: str) -> Session:

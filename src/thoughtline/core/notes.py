@@ -298,6 +298,18 @@ class Quote(Note):
     nearest: str | None = attrs.field(default=None, validator=v.maybe(v.text))
     typed: bool = attrs.field(default=False, validator=v.must(v.flag))
 
+    @property
+    def is_observation(self) -> bool:
+        """Whether an answer that rests on it is observed.
+
+        An outdated quote counts only if it is of a failure, which a fix is meant to outdate. A
+        success that no longer appears may be a test that now fails, with no exit code to say so.
+        """
+        was_found = self.status is QuoteStatus.FOUND or (
+            self.status is QuoteStatus.OUTDATED and self.failed
+        )
+        return was_found and not self.rerun_failed and any(map(str.isalnum, self.text))
+
 
 # Saved sessions use these names, so none may change.
 NOTE_TYPES: dict[type[Note], str] = {

@@ -42,6 +42,7 @@ _GUTTER = re.compile(
     re.MULTILINE,
 )
 _SKIP = re.compile(r"\[(?:\.\.\.|…)\]|\.{3,}|…")
+_OWN_DOTS = (" ... ", " … ")
 _SPACE = re.compile(r"\s")
 
 # The scripts that put no spaces between words, where a quote may start at any letter.
@@ -176,6 +177,8 @@ class _Reading:
             # The first piece may also stand, by chance, long before the line that was meant.
             last_line = starts[bisect_right(starts, spans[-1][0]) - 1]
             spans = _in_order(self._flat, pieces, last_line) or spans
+            if self._joins_two_reports(spans, starts):
+                return None
         matched: dict[int, Span] = {}
         for start, end in spans:
             for number in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
@@ -187,6 +190,19 @@ class _Reading:
         if len(kept) > MAX_LINES:
             kept[MAX_LINES // 2 : MAX_LINES // 2 + 1 - MAX_LINES] = ["…"]
         return "\n".join(kept)
+
+    def _joins_two_reports(self, spans: Sequence[Span], starts: Sequence[int]) -> bool:
+        """Whether a skip stands for a tool's own dots, but goes on from those of a later line.
+
+        Test runners print "test_a ... FAIL" and "test_b ... ok", which is not "test_a ... ok".
+        """
+        for (_, end), (start, _) in pairwise(spans):
+            next_line = starts[bisect_right(starts, end - 1)]
+            if start >= next_line and self._flat.endswith(_OWN_DOTS, 0, start):
+                line = self._flat[end - 1 : next_line]
+                if any(dots in line for dots in _OWN_DOTS):
+                    return True
+        return False
 
 
 class Query:

@@ -66,7 +66,7 @@ def outstanding(session: Session, *, observed: bool = False) -> list[str]:
     if progress.branch_count == progress.open_count == 1:
         found.append(f"Branch {quoted(progress.open_branches[0])} is still open.")
     found += _contradictions(session)
-    if observed and not matched:
+    if observed and not any(quote.is_observation for _, quote in quotes):
         found.append("The answer needs a quote from a tool's result.")
     elif not (progress.tested or progress.untested or meets_the_brief(session, failed)) and all(
         _is_missing(quote) for _, quote in quotes
@@ -192,6 +192,8 @@ def ignored(session: Session, id: str, numbers: Iterable[int]) -> str:
 
 def bad_quote(thought: Thought, quote: Quote) -> str:
     way_out = "Quote it exactly, or leave it out" if _is_missing(quote) else "Quote the latest run"
+    if quote.typed:
+        way_out = "Quote output that the call itself does not contain, such as the whole line"
     if not thought.final:
         way_out += f", in a revision of thought {thought.ref}"
     return f"The quote {quoted(quote.text)} is {quote_status(quote)}. {way_out}."

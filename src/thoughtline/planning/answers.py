@@ -167,8 +167,26 @@ class Basis:
 
     @cached_property
     def quotes(self) -> list[Quote]:
-        """The quotes that the answer rests on, each once."""
-        return [*dict.fromkeys(q for number, q in self.all_quotes if number in self.mentioned)]
+        """The quotes that the answer rests on, each once: bad ones, good ones, then outdated."""
+        quotes = dict.fromkeys(q for number, q in self.all_quotes if number in self.mentioned)
+
+        def place(quote: Quote) -> int:
+            if quote.rerun_failed or quote.status is QuoteStatus.MISSING:
+                return 0
+            return 2 if quote.status is QuoteStatus.OUTDATED else 1
+
+        return sorted(quotes, key=place)
+
+    def unused_evidence(self, *, observed: bool = False) -> int | None:
+        """The latest thought that would support the answer, if only the answer cited it."""
+        numbers = [
+            number
+            for number, quote in self.all_quotes
+            if quote.is_observation or (quote.status is QuoteStatus.UNCHECKED and not observed)
+        ]
+        if not observed:
+            numbers += [h.verdicts[-1] for h in self.all_hypotheses.values() if was_tested(h)]
+        return max(set(numbers) - self.mentioned, default=None)
 
     @cached_property
     def checks(self) -> list[tuple[int, Check]]:
@@ -182,7 +200,7 @@ class Basis:
             return Support.NONE
         if conclusion.unresolved:
             return Support.UNRESOLVED
-        if any(_was_found(quote) and not quote.rerun_failed for quote in self.quotes):
+        if any(quote.is_observation for quote in self.quotes):
             return Support.OBSERVED
         checked = self.session.step_count > 1 and meets_the_brief(self.session, self.checks)
         return Support.CLAIMED if self._has_a_verdict_or_quote or checked else Support.NONE

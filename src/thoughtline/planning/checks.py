@@ -69,12 +69,12 @@ def _lacks_support(basis: Basis) -> bool:
 
 
 def _how_to_support(basis: Basis, otherwise: str) -> str:
-    usable = [number for number, q in basis.all_quotes if q.status is not n.QuoteStatus.MISSING]
-    usable += [h.verdicts[-1] for h in basis.all_hypotheses.values() if was_tested(h)]
-    if not usable:
-        return otherwise
-    example = basis.session.thought(max(usable)).ref
-    return f"The answer cites no quote or verdict: cite those it rests on, like thought {example}."
+    if number := basis.unused_evidence():
+        example = basis.session.thought(number).ref
+        return f"The answer cites no evidence: cite what it rests on, like thought {example}."
+    if any(quote.status is n.QuoteStatus.OUTDATED for quote in basis.quotes):
+        return "Its quotes no longer hold: quote the latest run."
+    return otherwise
 
 
 def _no_hypothesis(basis: Basis) -> Iterator[Flaw]:

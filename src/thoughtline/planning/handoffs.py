@@ -136,6 +136,8 @@ class Handoff:
         else:
             yield self.conclusion.text
         yield self.audit.headline
+        if count := sum(finding.code == "missing_quote" for finding in self.audit.findings):
+            yield f"Quotes on the record that no tool's result holds: {count}."
         yield from (f"Chose {branch.name}: {branch.reason}" for branch in self.chosen)
         yield from (f"Ruled out: {hypothesis.statement}" for hypothesis in self.ruled_out)
         yield from (f"Quote: {quote_with_source(quote)}" for quote in self.quotes)

@@ -94,7 +94,7 @@ def hypothesis_status(session: Session, hypothesis: Hypothesis) -> str:
     if hypothesis.status is not HypothesisStatus.VERIFIED:
         return str(hypothesis.status)
     quotes = session.thought(hypothesis.verdicts[-1]).notes_of(Quote)
-    found = any(quote.status is QuoteStatus.FOUND and not quote.rerun_failed for quote in quotes)
+    found = any(quote.is_observation for quote in quotes)
     return "supported, with a quote" if found else "said to be supported"
 
 

@@ -176,7 +176,10 @@ class Turn:
         # If it was forked, the fork that was last written to takes its place.
         for later in self.links[: 1 if session.finished or not session.count else None]:
             if (other := self._load_if_sound(later.id)) and self.descends(other, session.id):
-                return other
+                # One that the program itself finished was a trial, and releases nobody.
+                last = other.conclusion
+                if last is None or self._copy_of(other).number == last.number:
+                    return other
         return session
 
     def starts(self, limit: int) -> list[Link]:

@@ -386,8 +386,8 @@ class Tool(BaseTool[P]):
     ) -> Reply:
         data = self.reply(as_it_was, thought)
         if thought.notes:
-            if quotes := thought.notes_of(Quote):
-                data.setdefault("quotes", _report(quotes))
+            if report := _report(as_it_was, thought):
+                data.setdefault("quotes", report)
             if repairs := thought.notes_of(Repair):
                 data["notice"] = " ".join(repair.text for repair in repairs)
         self.router.complete(turn, session, step, data)
@@ -411,9 +411,19 @@ def _differs(old: Quote, new: Quote) -> bool:
     return (old.status, old.rerun_failed) != (new.status, new.rerun_failed)
 
 
-def _report(quotes: list[Quote]) -> list[str]:
+def _is_merely_outdated(quote: Quote) -> bool:
+    return quote.status == "outdated" and not quote.rerun_failed
+
+
+def _report(session: Session, thought: Thought) -> list[str]:
+    """What came of a thought's quotes. That a fix has outdated an earlier one is no news."""
+    if not (quotes := thought.notes_of(Quote)):
+        return []
     from thoughtline.planning.wording import quote_status, quoted
 
+    if thought.final:
+        earlier = {q.text for number, q in session.standing(Quote) if number < thought.number}
+        quotes = [q for q in quotes if q.text not in earlier or not _is_merely_outdated(q)]
     # Those that need attention come first, so that none of them is left out.
     ordered = sorted(quotes, key=lambda quote: quote.status == "found" and not quote.rerun_failed)
     lines = [f"{quoted(quote.text, 40)} is {quote_status(quote)}" for quote in ordered]

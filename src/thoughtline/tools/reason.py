@@ -305,7 +305,10 @@ class Reason(Tool[Call]):
             return
         plan = handoff(session, add=self.checks)
         if not plan.audit.passed:
-            missing = [clip(error.advice, _LONGEST_FINDING) for error in plan.audit.errors]
+            # Where only a quote will do, these two would send the model after a hypothesis.
+            needless = ("no_hypothesis", "none_verified") if self.needs_observed else ()
+            errors = (error for error in plan.audit.errors if error.code not in needless)
+            missing = [clip(error.advice, _LONGEST_FINDING) for error in errors]
             raise RuleError(
                 "gates_failed",
                 "Not finished, and this step was not recorded.",
@@ -326,9 +329,7 @@ class Reason(Tool[Call]):
         data.update(what_was_undercut(session))
         if not thought.final:
             missing = outstanding(session, observed=self.needs_observed)
-            data["guidance"] = (
-                " ".join(missing) or "You can finish, citing what the answer rests on."
-            )
+            data["guidance"] = " ".join(missing) or _how_to_finish(session)
             return data
         plan: Handoff | None = vars(self._approved).pop("plan", None)
         if plan is None or plan.conclusion is not thought:
@@ -344,9 +345,23 @@ class Reason(Tool[Call]):
 
 
 def _not_observed(session: Session) -> Iterator[tuple[list[int], str]]:
-    if session.conclusion and Basis(session).support is Support.CLAIMED:
-        advice = "The answer must rest on a tool's result: put exact text from one in quotes."
-        yield [session.conclusion.number], advice
+    basis = Basis(session)
+    if session.conclusion and basis.support in (Support.CLAIMED, Support.NONE):
+        way = "put exact text from the latest one in quotes"
+        if number := basis.unused_evidence(observed=True):
+            way = f"cite a step that quotes one, like thought {session.thought(number).ref}"
+        yield [session.conclusion.number], f"The answer must rest on a tool's result: {way}."
+
+
+def _how_to_finish(session: Session) -> str:
+    quoting = (t for t in session.last_quoting() if any(map(_may_support, t.notes_of(n.Quote))))
+    if latest := next(quoting, None):
+        return f"You can finish. Cite the steps with the evidence, like {latest.ref}."
+    return "You can finish, citing what the answer rests on."
+
+
+def _may_support(quote: n.Quote) -> bool:
+    return quote.is_observation or quote.status is n.QuoteStatus.UNCHECKED
 
 
 def _carried_over(session: Session) -> dict[str, Any] | None:

@@ -39,6 +39,8 @@ def observations(
 ) -> Iterator[Observation]:
     """Yield each tool call that has a result, oldest first, but for calls to our own tools.
 
+    Nothing is read until it is iterated, and each loop over it reads `source` afresh.
+
     Args:
         source: A list of messages, as an SDK's objects or as dicts; their JSON; or a log's path.
         readers: Readers for other formats, which are asked before the built-in ones.
@@ -49,6 +51,25 @@ def observations(
         InputError: `source` is neither messages nor a path.
         OSError: The file can't be read.
     """
+    return _Observations(source, tuple(readers))
+
+
+class _Observations:
+    """Unlike a generator, it can be passed to a second call, where a true quote must be found."""
+
+    def __init__(self, source: object, readers: tuple[Reader, ...]) -> None:
+        self._source, self._readers = source, readers
+        self._begun: Iterator[Observation] | None = None
+
+    def __iter__(self) -> Iterator[Observation]:
+        return self._begun or _observe(self._source, self._readers)
+
+    def __next__(self) -> Observation:
+        self._begun = iter(self)
+        return next(self._begun)
+
+
+def _observe(source: object, readers: Iterable[Reader]) -> Iterator[Observation]:
     log = Log(readers)
     for exchange in _exchanges(log, source):
         if not our_tool(exchange.call.tool) and (found := exchange.observation()):

@@ -174,7 +174,7 @@ class Outline:
         if final is None:
             return Ending("Answer", "None yet: the session is unfinished.", None, [], [])
         entry = self.entries[final.number - 1]
-        quotes = sorted(map(_shown, self._basis.quotes), key=lambda q: q.tone is not Tone.BAD)
+        quotes = [*map(_shown, self._basis.quotes)]
         if not self.unresolved:
             remark = None if self.audit.passed else "This answer failed the audit."
             return Ending("Answer", remark, entry, [], quotes)
