@@ -66,6 +66,14 @@ def test_ids_that_start_again_each_turn_keep_their_own_results(format):
     assert list(observations(list(format(run)))) == expected(run)
 
 
+def test_a_failure_that_returns_under_a_restarted_counter_is_no_copy():
+    failure = [Use("call_0", "bash", {"command": "make test"}, "FAIL")]
+    run = [failure, [Use("call_1", "bash", {"command": "make test"}, "All passed")], failure]
+    messages = list(logs.anthropic(run))
+    assert list(observations(messages)) == expected(run)
+    assert list(observations({"messages": messages})) == expected(run)
+
+
 def test_an_unanswered_call_does_not_take_the_result_of_a_later_one_with_its_id():
     lost, _ = logs.anthropic([[Use("call_0", "deploy", {}, "")]])
     run = [[Use("call_0", "ls", {}, "a.py")]]

@@ -130,7 +130,7 @@ class Log:
         self._recognised = 0
         self._has_markup = False
         self._readers = [*map(_checked, readers), *_built_in_readers()]
-        self._pairing = Pairing()
+        self._pairing = Pairing(is_a_file=False)
         self._history = 0
 
     def read_messages(self, history: Iterable[Any]) -> Iterator[Exchange]:
@@ -138,7 +138,7 @@ class Log:
 
     def read_file(self, stream: BinaryIO, name: str) -> Iterator[Exchange]:
         """Raises `FormatError`, at the end, if the file was in no known format."""
-        self.name = name
+        self.name, self._pairing = name, Pairing(is_a_file=True)
         yield from self._read(read_records(stream), strict=True)
         # A Markdown export quotes some JSON, but is mostly not.
         prose = self._has_markup and self.problem_count > max(self._recognised, 2)

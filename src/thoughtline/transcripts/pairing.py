@@ -44,9 +44,9 @@ class Exchange:
 class Pairing:
     """Takes a log's records in order, and puts each finished exchange in `ready`."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_a_file: bool) -> None:
         self.ready: list[Exchange] = []
-        self._copies = _Copies(self.ready)
+        self._copies = _Copies(self.ready, is_a_file)
         self._record = self._moment = 0
         self._waiting: dict[int, list[Exchange]] = {}  # By fingerprint, oldest first.
         self._answerable: dict[_Key, list[Exchange]] = {}  # Only a key's newest turn.
@@ -167,12 +167,13 @@ def _key(call: Call) -> _Key:
 class _Copies:
     """Passes on the exchanges that are not copies of earlier ones.
 
-    A random id names one call. So does a counter, until it is seen on another call or result.
+    A random id names one call. So does a counter, until it is seen on another call or result, or
+    twice in one list of the main agent's messages: unlike a file, that writes each call once.
     Calls with such a reused id, or none, are copies only if they repeat the log from its start.
     """
 
-    def __init__(self, ready: list[Exchange]) -> None:
-        self._ready = ready
+    def __init__(self, ready: list[Exchange], is_a_file: bool) -> None:
+        self._ready, self._is_a_file = ready, is_a_file
         self._seen = _Hashes()
         self._kept = array("q")  # The identity of each exchange passed on, in order.
         self._varied = False  # Whether those differ. Asking one thing again and again is no copy.
@@ -189,7 +190,7 @@ class _Copies:
         known = self._seen.add(identity)
         if not (id and looks_random(id)):
             identity = hash((identity, result.output))
-            known = id is not None and self._known_by_counter(id, identity)
+            known = id is not None and self._known_by_counter(id, identity, exchange)
         if self._matched and self._kept[self._matched] != identity:
             self.release()
         if self._matched or self._starts_again(identity, exchange):
@@ -208,8 +209,11 @@ class _Copies:
         self._held.clear()
         self._matched = 0
 
-    def _known_by_counter(self, id: str, identity: int) -> bool:
+    def _known_by_counter(self, id: str, identity: int, exchange: Exchange) -> bool:
         reused = hash((id, "reused"))
+        is_listed = not self._is_a_file and exchange.call.agent is None
+        if is_listed and self._seen.add(hash((identity, exchange.history))):
+            self._seen.add(reused)
         if self._seen.add(identity):
             return reused not in self._seen
         if self._seen.add(hash(id)):
