@@ -78,9 +78,14 @@ FOUND = [
     ("-5 degrees", "at -5 degrees"),
     ("abc", "b'abc'"),
     ("[]", "[]"),
+    ('"passed":42,"failed":0', '{"passed": 42, "failed": 0}'),
+    ('"at": "10:30, UTC", "rows": [1, 2]', '{"at":"10:30, UTC","rows":[1,2]}'),
+    ('"passed":42 ... "rows":[1,2]', '{"passed": 42, "failed": 0, "rows": [1, 2]}'),
     ("x +", "x +\u0301"),
 ]
 MISSING = [
+    ('"passed":4', '{"passed": 42}'),
+    ('"rows":"1,2"', '{"rows": "1, 2"}'),
     ("test_a ... ok", "test_a ... FAIL\ntest_b ... ok"),
     ("test_a ... ok", "test_a (m.C) ... FAIL\ntest_b (m.C) ... ok"),
     ("2 passed", "12 passed"),

@@ -1,9 +1,11 @@
 """Messages made by the real SDKs and frameworks, as objects and as the JSON that they write."""
 
 import json
+from datetime import datetime
 
 import agents
 import anthropic.types
+import pydantic
 import pydantic_ai
 import pytest
 from agents.testing import ScriptedModel, assistant_message, function_call
@@ -166,9 +168,22 @@ def test_openai_agents():
     ],
 )
 def test_a_result_that_is_not_text_becomes_text(content, text):
-    call = ModelResponse([ToolCallPart("query", {}, "c1")])
-    result = pydantic_ai.ModelRequest([pydantic_ai.ToolReturnPart("query", content, "c1")])
+    call = {"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "query"}}]}
+    result = {"role": "tool", "tool_call_id": "c1", "content": content}
     assert [each.output for each in read([call, result])] == [text]
+
+
+def test_pydantic_ais_results_are_the_text_that_the_model_was_sent():
+    class Account(pydantic.BaseModel):
+        since: datetime = datetime.fromisoformat("2027-01-02 03:04")
+        plans: list[int] = [1, 2]
+        password: str = pydantic.Field("hunter2", exclude=True)
+
+    call = ModelResponse([ToolCallPart("query", {}, "c1")])
+    result = pydantic_ai.ModelRequest([pydantic_ai.ToolReturnPart("query", Account(), "c1")])
+    sent = '{"since":"2027-01-02T03:04:00","plans":[1,2]}'
+    for source in ([call, result], pydantic_ai.ModelMessagesTypeAdapter.dump_json([call, result])):
+        assert [each.output for each in read(source)] == [sent]
 
 
 def test_observations_can_be_read_more_than_once():

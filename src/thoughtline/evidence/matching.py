@@ -41,6 +41,8 @@ _GUTTER = re.compile(
     r"(?:[\t→]| *+[|│]|[:-](?!\d))",
     re.MULTILINE,
 )
+_JSON_MEMBER = re.compile(r'":\s*+(?:["\[{\d-]|true|false|null)')
+_STRING_OR_SEPARATOR = re.compile(r'("(?:[^"\\]|\\.)*+"?)|([:,])\s*+')
 _SKIP = re.compile(r"\[(?:\.\.\.|…)\]|\.{3,}|…")
 _OWN_DOTS = (" ... ", " … ")
 _SPACE = re.compile(r"\s")
@@ -250,13 +252,21 @@ class Query:
 
 def _wordings(quote: str) -> list[list[str]]:
     quote = _composed(quote)
+    texts = [quote, _GUTTER.sub("", quote)] if _is_numbered(quote) else [quote]
+    if _JSON_MEMBER.search(quote):
+        # Where a provider is given a result as an object, its spacing in the prompt is unknown.
+        texts += [_respaced(texts[-1], space) for space in ("", " ")]
     wordings = []
-    for text in (quote, _GUTTER.sub("", quote)) if _is_numbered(quote) else (quote,):
+    for text in texts:
         pieces = [piece for part in _SKIP.split(text) if (piece := _on_one_line(part))]
         if pieces:
             whole = [_on_one_line(text)]  # Its dots may be the tool's own.
             wordings += [whole] if pieces == whole else [whole, pieces]
     return wordings
+
+
+def _respaced(json: str, space: str) -> str:
+    return _STRING_OR_SEPARATOR.sub(lambda found: found[1] or found[2] + space, json)
 
 
 def _is_numbered(quote: str) -> bool:

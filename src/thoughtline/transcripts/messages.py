@@ -12,6 +12,7 @@ from thoughtline.transcripts.records import (
     as_text,
     console_text,
     fields,
+    json_text,
     label,
     letters,
     objects,
@@ -195,14 +196,25 @@ def pydantic_ai(message: Record) -> Events | None:
     if "parts" not in message or message.get("kind") not in ("request", "response"):
         return None
     events: Events = []
-    for part in objects(message["parts"]):
+    parts = message["parts"]
+    for index, part in enumerate(objects(parts)):
         kind, name, id = part.get("part_kind"), part.get("tool_name"), part.get("tool_call_id")
         if kind in ("tool-call", "builtin-tool-call"):
             events.append(named_call(name, part.get("args"), id))
         elif kind in ("tool-return", "builtin-tool-return", "retry-prompt") and name:
             failed = kind == "retry-prompt" or part.get("outcome", "success") != "success"
-            events.append(Result(as_text(part.get("content")), label(id), failed, label(name)))
+            output = _as_pydantic_ai_sends(parts[index], part.get("content"), failed)
+            events.append(Result(output, label(id), failed, label(name)))
     return events
+
+
+def _as_pydantic_ai_sends(part: Any, content: object, failed: bool) -> str:
+    """A part keeps the tool's own value, which may have fields that the model is never shown."""
+    if isinstance(content, str) or failed:
+        return as_text(content)
+    if hasattr(part, "model_response_str"):
+        return str(part.model_response_str())
+    return "" if content is None else json_text(content, separators=(",", ":"))
 
 
 def openai_agents(item: Record) -> Events | None:

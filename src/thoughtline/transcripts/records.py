@@ -122,12 +122,15 @@ def as_text(output: object) -> str:
             return "\n".join(
                 [as_text(item) if text is None else text for item, text in pairs if text != ""]
             )
-    if output is None:
-        return ""
+    return "" if output is None else json_text(output)
+
+
+def json_text(value: object, separators: tuple[str, str] | None = None) -> str:
+    """Any value as JSON, as nearly as it can be."""
     try:
-        return json.dumps(output, ensure_ascii=False, default=_plain)
+        return json.dumps(value, ensure_ascii=False, separators=separators, default=_plain)
     except (TypeError, ValueError):  # Keys that JSON has no form for, or a cycle.
-        return str(output)
+        return str(value)
 
 
 def console_text(streams: Record) -> str:
