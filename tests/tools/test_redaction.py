@@ -155,6 +155,25 @@ def test_escaping_in_a_calls_arguments_hides_no_secret(store, as_sent):
     assert json.loads(quote.arguments) == {"user": "a\\", "password": "[key]"}
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda text: json.dumps({"log": text}),
+        lambda text: json.dumps({"body": json.dumps({"log": text})}),
+        lambda text: json.dumps({"log": text})[:-2],
+        lambda text: str({"log": text}),
+    ],
+    ids=["JSON", "nested", "cut short", "Python"],
+)
+def test_nor_does_escaping_in_a_result(store, written):
+    tool = Reason(store=store, redact=lambda text: re.sub(r"\bsk-\w+", "[key]", text))
+    seen = [Observation("login", {}, written(f"Tried:\n{SECRET} was rejected\nGave up"))]
+    call = {"thought": "A.", "quotes": ["was rejected Gave up", "was rejectet"]}
+    found, missed = tool.call(call, conversation="c", observed=seen).thought.notes_of(Quote)
+    assert "[key] was rejected" in found.context
+    assert SECRET not in missed.nearest
+
+
 def test_so_is_a_users_own_step(store):
     @dataclass
     class Call:

@@ -24,7 +24,7 @@ _RECENT = 250_000
 _SHORT = 32
 _KEY_WORDS = 6
 _KEY_WORD = re.compile(r"[\w.,:;()\[\]{}*%#@!?$^|~-]{1,32}", re.ASCII)
-_NESTING = 2  # JSON inside JSON, or a numbered view of numbered lines.
+NESTING = 2  # JSON inside JSON, or a numbered view of numbered lines.
 
 _TERMINAL_CODE = r"(?:\[[0-?]*+[ -/]*+[@-~]|\(B|\]\d+;[^\x07\x1b\\\n]*+(?:\x07|\x1b\\))"
 _COLOUR = re.compile(rf"\x1b{_TERMINAL_CODE}")
@@ -84,8 +84,8 @@ def _character(escape: re.Match[str]) -> str:
     return bytes.fromhex(code[1:5] + code[7:]).decode("utf-16-be", "surrogatepass")
 
 
-def _unescaped(text: str) -> str:
-    """Not `json.loads`: a result may be cut short, or be JSON only in part."""
+def unescaped(text: str) -> str:
+    """`text` with its escapes undone. Unlike `json.loads`, this takes a part of a document."""
     return without_colours(_ESCAPE.sub(_character, text)) if "\\" in text else text
 
 
@@ -220,7 +220,7 @@ class Query:
     def __init__(self, quote: str) -> None:
         self.text = without_colours(quote).strip()
         self.wordings = _wordings(self.text)
-        self.unescaped = _wordings(_unescaped(self.text)) if "\\" in self.text else []
+        self.unescaped = _wordings(unescaped(self.text)) if "\\" in self.text else []
         # The last wording has had the most taken out of it.
         self._pieces = (self.unescaped or self.wordings or [[""]])[-1]
         self.key_words = self._key_words(" ".join(self._pieces))
@@ -306,7 +306,7 @@ class Searchable:
         before = self._text[start:at]
         after = self._text[at : at + len(word) + MAX_LINE]
         if self._is_json:
-            before, after = _unescaped(before), _unescaped(after)
+            before, after = unescaped(before), unescaped(after)
         before = before.rpartition("\n")[2].lstrip()
         line = before + after.partition("\n")[0].rstrip()
         return _excerpt(line, len(before), len(before) + len(word))
@@ -315,10 +315,10 @@ class Searchable:
         if not query.may_be_in(passage):
             return None
         if self._is_json:
-            passage = _unescaped(passage)
+            passage = unescaped(passage)
         # Escapes are undone on one side only. On both, C:\temp would match C:\remp.
         wordings = query.wordings + query.unescaped
-        for _ in range(_NESTING + 1):
+        for _ in range(NESTING + 1):
             text = _composed(passage)
             # Key words are ASCII. Now that the spelling is settled, any word can rule a text out.
             possible = [each for each in wordings if max(each[0].split(), key=len) in text]
@@ -326,14 +326,14 @@ class Searchable:
                 for pieces in possible:
                     if lines := reading.find(pieces):
                         return lines
-            if passage == (passage := _unescaped(passage)):
+            if passage == (passage := unescaped(passage)):
                 break
             wordings = query.wordings
         return None
 
     def _read(self, passage: str) -> Iterator[_Reading]:
         text = shown = passage.replace("\r\n", "\n").replace("\r", "\n")
-        for _ in range(_NESTING + 1):
+        for _ in range(NESTING + 1):
             if (text, shown) not in self._readings:
                 self._readings[text, shown] = _Reading(text, shown)
             yield self._readings[text, shown]
@@ -363,10 +363,10 @@ def _widened(text: str, at: int, margin: int) -> int:
 
 
 def _barest(text: str) -> str:
-    for _ in range(_NESTING + 1):
-        text = _unescaped(text)
+    for _ in range(NESTING + 1):
+        text = unescaped(text)
     text = _composed(text).replace("\r", "\n")
-    for _ in range(_NESTING):
+    for _ in range(NESTING):
         text = _GUTTER.sub("", text)
     return _on_one_line(text)
 

@@ -14,7 +14,14 @@ from thoughtline.core import validation as v
 from thoughtline.core.errors import invalid, preview
 from thoughtline.core.limits import MAX_NAME
 from thoughtline.core.notes import Quote, QuoteStatus
-from thoughtline.evidence.matching import Query, Searchable, similar_lines, without_colours
+from thoughtline.evidence.matching import (
+    NESTING,
+    Query,
+    Searchable,
+    similar_lines,
+    unescaped,
+    without_colours,
+)
 
 MAX_ARGUMENTS = 200
 
@@ -23,8 +30,8 @@ _OUR_TOOLS = ("reason", "deep_reasoning", "sequentialthinking", "thinkdeep", "re
 # How MCP clients join a server's name to a tool's. Where one underscore does it, a server's name
 # of several words is known by its last word.
 _CLIENT_PREFIX = r"^|__|[./:]|0mcp0|^mcp_[^_]+_|^mcp-[^-]+-|(?:thoughtline|thinking)[-_]"
-# Agents' shell tools take these beside the command, and a model changes them from run to run.
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
+# Agents' shell tools take these beside the command, and a model changes them from run to run.
 _BESIDE_A_COMMAND = {"description", "explanation", "justification", "timeout", "timeout_ms"}
 # UTF-8 has no lone surrogates, and PostgreSQL's text has no NUL.
 _NOT_STORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -215,7 +222,14 @@ class Results:
 
     def _safe_output(self, index: int) -> str:
         if index not in self._redacted:
-            self._redacted[index] = self._safe(self._outputs[index])
+            safe = plain = self._safe_with_escapes(self._outputs[index])
+            # Matching also undoes escapes that are in no whole JSON string, as in Python's repr.
+            for _ in range(NESTING + 1):
+                if plain == (plain := unescaped(plain)):
+                    break
+                if plain != (plain := self._safe(plain)):
+                    safe = plain
+            self._redacted[index] = safe
         return self._redacted[index]
 
     def _find_kept(self, text: str, index: int) -> str | None:
@@ -226,17 +240,22 @@ class Results:
 
     def _call(self, index: int) -> Call:
         seen = self._results[index]
-        essential = _essential(seen.arguments)
-        arguments = _as_text(essential, sort_keys=True)
-        if self._redact and not isinstance(essential, str):
-            arguments = _JSON_STRING.sub(self._safe_json_string, arguments)
-        return self._safe_name(seen.tool), _short_form(self._safe(arguments))
+        arguments = _as_text(_essential(seen.arguments), sort_keys=True)
+        return self._safe_name(seen.tool), _short_form(self._safe_with_escapes(arguments))
+
+    def _safe_with_escapes(self, text: str) -> str:
+        """Escaping can hide a secret from `redact`, so it is shown JSON's strings decoded too."""
+        if self._redact and "\\" in text:
+            text = _JSON_STRING.sub(self._safe_json_string, text)
+        return self._safe(text)
 
     def _safe_json_string(self, match: re.Match[str]) -> str:
-        """Escaping can hide a secret from `redact`, so it is shown the text as it was written."""
-        if "\\" in match[0]:
-            with suppress(json.JSONDecodeError):
-                return json.dumps(self._safe(json.loads(match[0])), ensure_ascii=False)
+        try:
+            text = json.loads(match[0]) if "\\" in match[0] else ""
+        except json.JSONDecodeError:
+            text = ""
+        if text and (safe := self._safe(text)) != text:
+            return json.dumps(safe, ensure_ascii=False)
         return match[0]
 
     def _safe_name(self, name: str | None) -> str | None:
