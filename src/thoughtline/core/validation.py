@@ -26,6 +26,12 @@ def text(name: str, value: object, limit: int = MAX_TEXT) -> str:
     return value
 
 
+def any_text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise invalid(name, "text", value)
+    return value
+
+
 def short_text(name: str, value: object) -> str:
     return text(name, value, MAX_NAME)
 

@@ -40,11 +40,6 @@ _NOT_STORABLE = re.compile("[\x00\ud800-\udfff]")
 Call = tuple[str | None, str | None]
 
 
-def _any_text(name: str, value: object) -> None:
-    if not isinstance(value, str):
-        raise invalid(name, "text", value)
-
-
 @attrs.frozen
 class Observation:
     """One call of a tool, and what came back.
@@ -60,11 +55,11 @@ class Observation:
         InputError: A field has the wrong type.
     """
 
-    tool: str = attrs.field(validator=v.must(_any_text))
+    tool: str = attrs.field(validator=v.must(v.any_text))
     arguments: Any
-    output: str = attrs.field(validator=v.must(_any_text))
+    output: str = attrs.field(validator=v.must(v.any_text))
     failed: bool = attrs.field(default=False, validator=v.must(v.flag))
-    id: str | None = attrs.field(default=None, validator=v.maybe(_any_text))
+    id: str | None = attrs.field(default=None, validator=v.maybe(v.any_text))
 
 
 def look_up(text: str, observed: Iterable[Observation] | None) -> Quote:

@@ -49,10 +49,6 @@ class AuditCheck:
     )
     needs: Ability | None = attrs.field(default=None, converter=optional(_ability))
 
-    def applies_to(self, session: Session) -> bool:
-        """Whether the session's writer had a way to meet it."""
-        return session.header.allows(self.needs)
-
 
 @attrs.frozen
 class AuditFinding:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from thoughtline.core import validation as v
-from thoughtline.core.errors import StoreError, invalid
+from thoughtline.core.errors import StoreError
 from thoughtline.core.header import Header
 from thoughtline.core.metadata import NO_METADATA
 from thoughtline.core.notes import size_of
@@ -211,18 +211,13 @@ class Summary:
         )
 
 
-def _any_text(name: str, value: object) -> None:
-    if not isinstance(value, str):
-        raise invalid(name, "text", value)
-
-
 @attrs.frozen(kw_only=True)
 class Listing:
     """A request for a page of summaries. The fields are the arguments of `Store.list`."""
 
     conversation: str | None = attrs.field(validator=v.maybe(v.short_text))
     tool: str | None = attrs.field(validator=v.maybe(v.short_text))
-    prefix: str = attrs.field(validator=v.must(_any_text))
+    prefix: str = attrs.field(validator=v.must(v.any_text))
     limit: int = attrs.field(validator=v.must(v.counter))
     after: Summary | None = attrs.field(validator=v.maybe(v.instance(Summary)))
 
