@@ -23,6 +23,8 @@ def crowd(store, size):
         # Conversations to be erased, with one session each, and one with a twentieth of all.
         name = f"user {number}" if number % 20 else "busy"
         tool.call(plain_call(tool, f"{number} {TEXTS[0]}", 1, 1), conversation=name)
+    if isinstance(store, PostgresStore):
+        store._select("ANALYZE")  # As autovacuum would within a minute or so.
     middle = store.list(limit=size // 2)[-1]
     users = (f"user {number}" for number in count(1, size // 100))
 

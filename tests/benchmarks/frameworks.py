@@ -74,7 +74,7 @@ def rows():
         for what, as_batch in (("a call a turn", False), ("a call in a batch of 8", True)):
             runs = (partial(cost, stack, tools, CHAIN, as_batch=as_batch) for tools in pair)
             ours, empty = best(ROUNDS, *runs)
-            yield f"{title}, {what}", ours, "an empty tool", empty, "µs", None
+            yield f"{title}, {what}", ours, "an empty tool", empty, "µs", 1.1
         runs = (partial(cost_after_results, stack, quotes) for quotes in (["41 passed"], []))
         quoting, plain = best(ROUNDS, *runs)
         yield (

@@ -1,4 +1,4 @@
-"""Prints the tables in docs/performance.md. Name parts to run only those."""
+"""Prints the figures behind docs/performance.md, and more. Name parts to run only those."""
 
 import argparse
 import os
