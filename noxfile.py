@@ -70,7 +70,8 @@ def lowest(session):
     recipes = nox.project.dependency_groups(PROJECT, "recipes")
     tools = [each for each in nox.project.dependency_groups(PROJECT, "test") if each not in recipes]
     session.install(".", *optional, *tools)
-    run_tests(session, "--ignore=tests/integrations/test_recipes.py", "-k", "not agents.md")
+    ignored = (f"--ignore=tests/integrations/test_{name}.py" for name in ("recipes", "service"))
+    run_tests(session, *ignored, "-k", "not agents.md and not service.md")
     # The expert needs a newer pydantic-ai than the adapter does.
     session.install(*floors(EXTRAS["pydantic-ai"]))
     adapter = ["frameworks", "evidence_and_forks", "pydantic_ai"]
